@@ -1,6 +1,7 @@
 /* What a comparison of two traces found. It points into the traces, and must not outlive them. */
 #pragma once
 
+#include "bisect/experiments.h"
 #include "trace/coverage.h"
 
 enum side {
@@ -154,6 +155,9 @@ struct origin {
     LIST(const char *) evidence;
     LIST(struct entry) entries; /* the likeliest first */
     const char *fix;
+    struct measurement measurement;
+    struct solo solo;
+    struct proof proof;
 };
 
 /* A sum that one run computes in more parts than the other. */
@@ -221,6 +225,7 @@ struct finding {
     const char *commands[SIDES];
     struct setting_differences differences;
     LIST(struct warning) warnings;
+    struct explanation explanation;
 };
 
 static inline const char *side_name(enum side side)

@@ -18,6 +18,7 @@ static const struct {
     char letter;
     const char *value;
     const char *help;
+    long least, most; /* of a whole number */
 } table[OPTION_COUNT] = {
     [OPTION_OUTPUT] = {"output", 'o', "DIR", "record into DIR, which must be new or empty"},
     [OPTION_RUNS] = {"runs", 'n', "N", "run up to N times, stopping at the first divergence (default 2)"},
@@ -60,6 +61,7 @@ static bool parse_tolerance(const char *text, double *tolerance, struct error *e
 static bool store(enum option_id id, const char *value, struct options *options, struct error *error)
 {
     options->given |= TAKES(id);
+    options->texts[id] = value;
     switch (id) {
     case OPTION_OUTPUT:
         options->output = value;
@@ -84,7 +86,9 @@ static bool store(enum option_id id, const char *value, struct options *options,
         options->filter.layer = value;
         return true;
     default:
-        return true;
+        if (table[id].most > 0)
+            return parse_whole(id, value, table[id].least, table[id].most, &options->numbers[id], error);
+        return !value || *value || FAIL(error, "--%s needs a value", table[id].name);
     }
 }
 

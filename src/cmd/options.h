@@ -31,10 +31,12 @@ enum option_id {
     OPTION_COUNT
 };
 
-#define TAKES(option) (1U << (option))
+#define TAKES(option) (UINT64_C(1) << (option))
 
 struct options {
-    unsigned given; /* a set of TAKES() */
+    uint64_t given;                  /* a set of TAKES() */
+    const char *texts[OPTION_COUNT]; /* the value of each option that has one, or NULL */
+    long numbers[OPTION_COUNT];      /* the same, for those whose row has a range */
     const char *output, *replay;
     long runs, steps;
     double tolerance;
@@ -48,7 +50,7 @@ struct command {
     const char *usage;   /* what follows the name */
     const char *summary; /* one line */
     const char *details; /* paragraphs, with an example */
-    unsigned options;
+    uint64_t options;
     bool runs_program; /* its operands are a command, whose options are not ours */
     int trouble;       /* its exit status when it cannot do its work */
     int (*run)(const struct options *options);
@@ -59,6 +61,11 @@ extern const struct command command_check, command_trace, command_diff, command_
 static inline bool option_given(const struct options *options, enum option_id option)
 {
     return options->given & TAKES(option);
+}
+
+static inline long option_number(const struct options *options, enum option_id option, long otherwise)
+{
+    return option_given(options, option) ? options->numbers[option] : otherwise;
 }
 
 /* `words[0]` is the command's name. */

@@ -21,7 +21,7 @@ static bool trace_whole(const struct trace *trace, bool tell)
 
 static int run(const struct options *options)
 {
-    const unsigned listing =
+    const uint64_t listing =
         TAKES(OPTION_OPS) | TAKES(OPTION_STEP) | TAKES(OPTION_OP) | TAKES(OPTION_LAYER) | TAKES(OPTION_RANK);
     if (options->operand_count != 1)
         return usage_error(&command_show, "show takes one trace directory");

@@ -1,0 +1,96 @@
+/* Reruns the two commands, within a budget and without harm to the job's files. Every experiment goes through
+ * here. */
+#pragma once
+
+#include "bisect/bisect.h"
+#include "explain/recipe.h"
+#include "launcher/launcher.h"
+
+struct lab_options {
+    const char *directory; /* which exists; reruns get folders in it */
+    long most_runs;
+    long seconds; /* for all reruns together; 0 for no limit */
+    bool consent; /* --yes */
+    bool verbose;
+    const char *reset; /* a shell command to run before each rerun, or NULL */
+    double tolerance;
+    struct input *input; /* the standard input to give each; NULL for the recipe's */
+};
+
+struct rerun_request {
+    const struct recipe *recipe;
+    const char *purpose; /* for the progress line: "capturing the origin in run A" */
+    long steps;          /* after which to stop; 0 to go as far as the recipe did */
+    bool untraced;       /* its pins are still in force */
+    bool sketch;
+    /* "NAME=VALUE" entries for the library that change no result, such as what to capture; ends with NULL. */
+    const char *const *observing;
+};
+
+struct rerun {
+    const struct recipe *recipe;
+    const char *directory, *log;
+    struct trace *trace; /* NULL if untraced */
+    struct run_result result;
+    double seconds;
+    bool counted; /* an experiment has taken it as a trial */
+};
+
+struct lab {
+    struct lab_options options;
+    struct arena *arena; /* the finding's */
+    struct finding *finding;
+    struct pool *pool;
+    const struct recipe *recipes[SIDES]; /* as traced */
+    LIST(struct rerun *) reruns;
+    LIST(struct finding *) findings;
+    double started;
+    const char *stopped; /* why there will be no more reruns, or NULL */
+    int interruption;    /* the signal, if that is why */
+    struct guard *guard;
+};
+
+void lab_open(struct lab *lab, struct finding *finding, struct pool *pool, const struct lab_options *options);
+
+/* Frees the reruns' traces: the finding must have been reported by then. */
+void lab_close(struct lab *lab);
+
+/* NULL if it could not be run or recorded, or the lab has stopped. A command that fails still gives a rerun.
+ */
+struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request);
+
+/* Runs a tool of ours, such as a reproducer, with a recipe's environment and folder. It counts against the
+ * time but not the runs. Returns whether it exited with 0; `log` gets its output. */
+bool lab_run_tool(struct lab *lab, const struct recipe *recipe, char *const *command, const char *purpose,
+                  const char *log);
+
+/* The lab keeps the finding. */
+struct finding *lab_compare(struct lab *lab, const struct trace *a, const struct trace *b);
+
+/* A new, empty folder for an experiment's files; its path is absolute. */
+const char *lab_folder(struct lab *lab, const char *name);
+
+__attribute__((format(printf, 2, 3))) void lab_caution(struct lab *lab, const char *format, ...);
+
+/* same.c: whether two origins, of different comparisons, are at one op of the program, in whatever step. */
+bool origins_same(const struct origin *a, const struct origin *b);
+
+/* The finding's origin at the same op as `origin`, or NULL. */
+const struct origin *origin_find(const struct finding *finding, const struct origin *origin);
+
+/* Whether a rerun of a side agrees with that side's trace up to the origin; nothing that it shows counts
+ * otherwise. Where it does not, the report is told why. */
+bool lab_reproduces(struct lab *lab, const struct trace *trace, const struct rerun *rerun,
+                    const struct origin *origin);
+
+/* The --steps that a rerun needs to get past the origin; 0 if the program has no steps. */
+long origin_steps(const struct finding *finding, const struct origin *origin);
+
+/* An origin under study, with the two runs that it lies between. Once earlier origins are fixed, those are
+ * reruns that have the fixes. */
+struct study {
+    struct lab *lab;
+    const struct finding *finding;
+    struct origin *origin;
+    const struct recipe *recipes[SIDES];
+};
