@@ -9,6 +9,7 @@ lines_sources = files('lines/binary.c', 'lines/elf_file.c', 'lines/frames.c', 'l
 launcher_sources = files('launcher/descendants.c', 'launcher/launcher.c', 'launcher/library.c', 'launcher/program.c')
 command_sources = files('main.c', 'cmd/check.c', 'cmd/compare.c', 'cmd/diff.c', 'cmd/input.c', 'cmd/options.c',
   'cmd/show.c', 'cmd/trace.c', 'cmd/workspace.c')
+command_sources += files('cmd/capturing.c')
 command_sources += files('cmd/doctor.c', 'cmd/doctor_command.c', 'cmd/doctor_gpu.c', 'cmd/doctor_probes.c',
   'cmd/doctor_trial.c')
 

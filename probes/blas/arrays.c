@@ -204,9 +204,9 @@ void array_add(const struct invocation *call, int index, const struct array_form
         return;
     }
     struct gathering gathering = {&array};
-    if (probe_sketching() &&
+    if (op_needs_values(op) &&
         !(view.data = gathering.copy = calloc(array.shape[0] * array.strides[0], size))) {
-        probe_failed("blas", "there is no memory for a sketch");
+        probe_failed("blas", "there is no memory for a copy of a matrix");
         return;
     }
     if (array.placement == PLACED_ROTATION)

@@ -153,7 +153,7 @@ static void add_cells(struct recording *recording, const struct tensor *cache, i
         hashed = seen;
         /* Strides would tell of the cache's size, and matter only to a sketch. */
         view = (struct tensor_view){seen.data, seen.dtype, 3, seen.shape + 1,
-                                    probe_sketching() ? seen.strides + 1 : NULL};
+                                    op_needs_values(recording->ops[i]) ? seen.strides + 1 : NULL};
         op_add_hashed_tensor(recording->ops[i], name_of(recording, cache), &view, (struct place){0}, 0,
                              digest);
     }

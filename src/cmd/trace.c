@@ -1,5 +1,5 @@
 /* ndbisect trace */
-#include "cmd/options.h"
+#include "cmd/capturing.h"
 #include "job/variables.h"
 #include "launcher/launcher.h"
 #include "report/terminal.h"
@@ -42,6 +42,8 @@ static int run(const struct options *options)
 
     struct run_result result;
     struct error error;
+    if (!capturing_begin(options, &error))
+        return usage_error(&command_trace, error.message);
     enum run_failure failure = launcher_run(&request, &result, &error);
     if (failure) {
         print_message("%s", error.message);
@@ -50,6 +52,7 @@ static int run(const struct options *options)
                                                : EXIT_LAUNCH_FAILED;
     }
     print_outcome(&request, &result);
+    capturing_report(request.directory);
     if (result.ending == ENDING_SIGNAL)
         launcher_die(result.status);
     return result.status;
@@ -65,7 +68,8 @@ const struct command command_trace = {
         "Examples:\n"
         "  ndbisect trace -o run-a --steps 20 -- python train.py\n"
         "  LD_PRELOAD=libndbisect.so " VARIABLE_OUT "=run-a python train.py     (without the launcher)\n",
-    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY),
+    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) |
+               TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),
     .runs_program = true,
     .trouble = EXIT_LAUNCH_FAILED,
     .run = run,

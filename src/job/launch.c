@@ -3,6 +3,7 @@
 #include "job/git.h"
 #include "job/identity.h"
 #include "job/variables.h"
+#include "trace/captures.h"
 #include "trace/names.h"
 #include "trace/writer.h"
 #include "util/hash.h"
@@ -84,7 +85,7 @@ static bool check_directory(const struct launch_request *request, const char *na
     bool usable = true;
     for (struct dirent *entry; usable && (entry = readdir(directory));) {
         const char *other = entry->d_name;
-        if (strcmp(other, ".") == 0 || strcmp(other, "..") == 0)
+        if (strcmp(other, ".") == 0 || strcmp(other, "..") == 0 || strcmp(other, CAPTURE_FOLDER) == 0)
             continue;
         if (!name_is_trace_file(other))
             usable = FAIL(error, "%s holds %s, which is not part of a trace: choose a new or empty directory",

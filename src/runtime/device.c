@@ -1,4 +1,5 @@
 /* Gathers an op's device tensors, and hands them to the backend. */
+#include "runtime/capture.h"
 #include "runtime/slots.h"
 
 #include <string.h>
@@ -128,6 +129,8 @@ void op_add_device_tensor(struct op *op, const char *name, const struct tensor_v
         struct operand_fields operand = {name, ROLE_TENSOR, flags, tensor, place.storage, place.offset};
         operand.sketch = settings.sketch ? &nothing : NULL;
         operand.awaited = !is_empty(tensor);
+        if (op->candidate)
+            capture_operand(op, &operand, false);
         if (operand.awaited)
             add_awaited(op, &operand);
         else if (!operand_buffer_add(&op->operands, &operand))

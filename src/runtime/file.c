@@ -25,6 +25,7 @@ static struct writer *_Atomic writer;
 static char path[PATH_MAX];
 static _Atomic pid_t owner;
 static atomic_bool failed;
+static atomic_int known_rank;
 static struct file_header *_Atomic launch_header; /* mapped once a probe has attached */
 
 /* The nearest ancestor by fork that had a file, whose memory this process inherited. */
@@ -64,6 +65,8 @@ static bool keep_note(const char *key, const char *value)
 /* Facts are gathered anew in each process, and do not override what a probe has said. */
 static void write_fact(const char *key, const char *value)
 {
+    if (strcmp(key, "process.rank") == 0 && !find_note(key))
+        known_rank = (int)strtol(value, NULL, 10);
     if (!find_note(key) && !writer_add_notes(writer, &(struct note){key, value}, 1))
         file_fail(errno);
 }
@@ -107,6 +110,16 @@ struct writer *file_writer(void)
         pthread_mutex_unlock(&lock);
     }
     return failed ? NULL : writer;
+}
+
+const char *file_name(void)
+{
+    return strrchr(path, '/') + 1;
+}
+
+int file_rank(void)
+{
+    return known_rank;
 }
 
 void file_fail(int error_number)
@@ -193,6 +206,7 @@ void probe_set_rank(int rank, int world_size)
     char number[16];
     snprintf(number, sizeof number, "%d", rank);
     probe_note("process.rank", number);
+    known_rank = rank;
     snprintf(number, sizeof number, "%d", world_size);
     if (world_size > 0)
         probe_note("process.world_size", number);

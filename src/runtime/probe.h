@@ -105,6 +105,16 @@ void op_add_generator(struct op *op, uint64_t key, uint64_t seed, uint64_t posit
  * equal. */
 bool op_last_equals(const struct op *op, int index);
 
+/* Whether the op, which will end with this name, may be one that `--capture` asks for. Asking before its
+ * tensors are added spares other ops the copies. */
+bool op_captured(struct op *op, const char *name);
+
+/* Adds to a captured op's manifest what it takes to run the op again. Both texts are copied. */
+void op_capture_note(struct op *op, const char *key, const char *value);
+
+/* Whether op_add_hashed_tensor will read the view's elements, for a sketch or a capture. */
+bool op_needs_values(const struct op *op);
+
 /* Records the op and releases it. Nothing in `info` is used afterwards. */
 void op_end(struct op *op, const struct op_info *info);
 

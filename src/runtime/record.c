@@ -2,6 +2,7 @@
 #include "runtime/record.h"
 
 #include "runtime/audit.h"
+#include "runtime/capture.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -100,6 +101,8 @@ struct op *op_begin(void)
         op->operands.size = op->operands.count = op->texts.size = op->child_count = 0;
         op->in_call = false;
         op->step = steps_done;
+        if (settings.capture)
+            capture_begin(op);
     }
     errno = saved_errno;
     return op;
@@ -108,6 +111,8 @@ struct op *op_begin(void)
 void record_release(struct op *op)
 {
     struct recorder *recorder = own_recorder;
+    if (op->candidate)
+        capture_release(op);
     if (recorder && recorder->spare_count < MAX_SPARE_OPS) {
         op->next = recorder->spare_ops;
         recorder->spare_ops = op;
@@ -125,6 +130,8 @@ static void add_operand(struct op *op, struct operand_fields *operand, bool sket
     struct recorder *recorder = sketched ? this_recorder() : NULL;
     if (recorder)
         operand->sketch = sketch_cached(&recorder->sketches, operand->tensor, operand->digest);
+    if (op->candidate)
+        capture_operand(op, operand, true);
     if (!operand_buffer_add(&op->operands, operand))
         file_fail(ENOMEM);
     errno = saved_errno;
@@ -203,6 +210,8 @@ void record_write(struct op *op, const struct op_info *info, struct op_stamp sta
     if (!recorder->tail || !inflows_write(recorder->tail) ||
         !tail_add_op(recorder->tail, &whole, stamp, &op->operands))
         file_fail(errno);
+    if (op->candidate)
+        capture_end(op, info, stamp);
     if (info->phase > PHASE_FORWARD && !training && !atomic_exchange(&training, true))
         writer_set_progress(writer, steps_done + UINT64_C(1));
 }

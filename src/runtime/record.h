@@ -20,7 +20,8 @@ struct op {
     struct op *next; /* among the spare ones, or the one that was entered before it */
     struct operand_buffer operands;
     struct texts texts;
-    struct device_work *work; /* NULL unless it has a stream or a device tensor */
+    struct device_work *work;    /* NULL unless it has a stream or a device tensor */
+    struct candidate *candidate; /* NULL unless it may be captured */
     uint32_t step;
     bool in_call;
     int child_count;

@@ -11,6 +11,7 @@
 struct settings {
     bool traced; /* this process belongs to a launch */
     bool sketch;
+    bool capture;
     uint32_t steps; /* stop recording after so many; 0 for never */
     char launch_path[PATH_MAX];
 };
@@ -23,6 +24,8 @@ __attribute__((format(printf, 1, 2))) void runtime_warn(const char *format, ...)
 
 /* file.c: this process's trace file, which is made when first asked for. NULL once recording has failed. */
 struct writer *file_writer(void);
+const char *file_name(void);
+int file_rank(void);
 void file_fail(int error_number);
 void file_forked(uint64_t next_order);
 

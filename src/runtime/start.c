@@ -1,6 +1,7 @@
 /* Starts the runtime when the library loads, and again in the child of a fork. */
 #include "job/launch.h"
 #include "job/variables.h"
+#include "runtime/capture.h"
 #include "runtime/hooks_entry.h"
 #include "runtime/runtime.h"
 #include "trace/names.h"
@@ -93,6 +94,7 @@ static void forked(void)
 {
     file_forked(record_forked());
     inflows_forked();
+    capture_forked();
     for (const struct probe *const *probe = probes; *probe; probe++)
         if ((*probe)->forked)
             (*probe)->forked();
@@ -104,6 +106,7 @@ static void start_recording(void)
     settings.sketch = sketch && *sketch && strcmp(sketch, "0") != 0;
     settings.traced = true;
     record_start();
+    capture_start();
     pthread_atfork(inflows_forking, NULL, forked);
     recording = true;
     for (const struct probe *const *probe = probes; *probe; probe++)

@@ -1,0 +1,54 @@
+#include "cmd/capturing.h"
+
+#include "job/selector.h"
+#include "job/variables.h"
+#include "report/terminal.h"
+#include "trace/captures.h"
+
+#include <dirent.h>
+
+static const char *setting(const struct options *options, enum option_id option, const char *variable)
+{
+    if (option_given(options, option))
+        setenv(variable, options->texts[option], true);
+    const char *value = getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+bool capturing_begin(const struct options *options, struct error *error)
+{
+    const char *text = setting(options, OPTION_CAPTURE, VARIABLE_CAPTURE);
+    const char *size = setting(options, OPTION_CAPTURE_SIZE, VARIABLE_CAPTURE_SIZE);
+    if (!text)
+        return !option_given(options, OPTION_CAPTURE_SIZE) || FAIL(error, "--capture-size needs --capture");
+    struct selection selection;
+    struct error cause;
+    struct arena arena = {0};
+    uint64_t bytes;
+    bool understood = selection_parse(arena_format(&arena, "%s", text), &selection, &cause);
+    arena_free(&arena);
+    if (!understood)
+        return FAIL(error, "in --capture, %.900s", cause.message);
+    return !size || capture_size_parse(size, &bytes, &cause) ||
+           FAIL(error, "in --capture-size, %.900s", cause.message);
+}
+
+void capturing_report(const char *trace)
+{
+    const char *text = getenv(VARIABLE_CAPTURE);
+    if (!text || !*text)
+        return;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" CAPTURE_FOLDER, trace);
+    DIR *folder = opendir(path);
+    size_t count = 0;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        count += strchr(entry->d_name, '-') != NULL;
+    if (folder)
+        closedir(folder);
+    if (count > 0)
+        print_message("captured %zu op%s in %s; that is your program's data", count, count == 1 ? "" : "s",
+                      path);
+    else
+        print_message("nothing was captured for '%s'; `ndbisect show --ops %s` lists the ops", text, trace);
+}
