@@ -53,6 +53,9 @@ void finding_free(struct finding *finding)
     free(finding->sharding.equal_ops.items);
     free(finding->differences.items);
     free(finding->warnings.items);
+    free(finding->explanation.first_words.items);
+    free(finding->explanation.cautions.items);
+    free(finding->explanation.changes.items);
     arena_free(&finding->arena);
     free(finding);
 }

@@ -10,6 +10,8 @@ launcher_sources = files('launcher/descendants.c', 'launcher/launcher.c', 'launc
 command_sources = files('main.c', 'cmd/check.c', 'cmd/compare.c', 'cmd/diff.c', 'cmd/input.c', 'cmd/options.c',
   'cmd/show.c', 'cmd/trace.c', 'cmd/workspace.c')
 command_sources += files('cmd/capturing.c')
+command_sources += files('cmd/experiments.c', 'cmd/explain.c', 'launcher/pruning.c')
+command_sources += files('explain/explain.c', 'explain/lab.c', 'explain/recipe.c', 'explain/same.c')
 command_sources += files('cmd/doctor.c', 'cmd/doctor_command.c', 'cmd/doctor_gpu.c', 'cmd/doctor_probes.c',
   'cmd/doctor_trial.c')
 

@@ -1,7 +1,10 @@
 /* ndbisect check */
 #include "cmd/compare.h"
+#include "cmd/experiments.h"
 #include "cmd/input.h"
 #include "cmd/workspace.h"
+#include "explain/explain.h"
+#include "job/recipes.h"
 #include "launcher/launcher.h"
 #include "report/terminal.h"
 #include "trace/describe.h"
@@ -17,6 +20,7 @@ struct check {
     struct workspace workspace;
     struct input input;
     struct comparison comparison;
+    LIST(const char *) recipes;
     long runs;
     int interruption;
     bool failure_shown;
@@ -59,6 +63,7 @@ static bool record_run(struct check *check, struct error *error)
         .sketch = option_given(options, OPTION_SKETCH) || options->tolerance > 0,
         .input = check->input.file,
         .output = output,
+        .contained = true,
         .progress =
             verbose ? NULL : arena_format(&check->arena, "run %ld of %ld", check->runs, options->runs),
     };
@@ -68,6 +73,7 @@ static bool record_run(struct check *check, struct error *error)
         close(output);
     if (log && !ran)
         unlink(log);
+    LIST_ADD(check->recipes, arena_format(&check->arena, "%s", result.recipe));
     check->interruption = result.interruption;
     if (ran && !result.interruption)
         show_failure(check, &result, log);
@@ -89,21 +95,35 @@ static bool run_and_compare(struct check *check, struct error *error)
     return true;
 }
 
+static bool discard_traces(struct check *check)
+{
+    for (size_t i = 0; check->workspace.temporary && i < check->recipes.count; i++)
+        recipes_remove(check->recipes.items[i]);
+    return workspace_discard(&check->workspace);
+}
+
 static int conclude(struct check *check)
 {
     struct error error;
     if (!input_open(&check->input, &error) || !run_and_compare(check, &error)) {
-        workspace_discard(&check->workspace);
+        discard_traces(check);
         if (check->interruption)
             launcher_die(check->interruption);
         return report_trouble(check->options, error.message);
     }
-    const struct finding *finding = check->comparison.finding;
+    struct finding *finding = check->comparison.finding;
+    struct lab lab;
+    struct lab_options lab_options = experiment_options(check->options, check->workspace.path);
+    lab_options.input = &check->input;
+    lab_open(&lab, finding, &check->comparison.pool, &lab_options);
+    explain(&lab);
     bool worth_keeping =
         finding->verdict != VERDICT_IDENTICAL && finding->ops[SIDE_A] + finding->ops[SIDE_B] > 0;
-    bool kept = worth_keeping || !workspace_discard(&check->workspace);
-    return comparison_report(&check->comparison, check->options,
-                             &(struct check_summary){check->runs, kept ? check->workspace.path : NULL});
+    bool kept = worth_keeping || !discard_traces(check);
+    int status = comparison_report(&check->comparison, check->options,
+                                   &(struct check_summary){check->runs, kept ? check->workspace.path : NULL});
+    experiments_end(&lab);
+    return status;
 }
 
 static int run(const struct options *options)
@@ -117,6 +137,7 @@ static int run(const struct options *options)
     int status = conclude(&check);
     input_close(&check.input);
     comparison_free(&check.comparison);
+    free(check.recipes.items);
     arena_free(&check.arena);
     return status;
 }
@@ -132,7 +153,7 @@ const struct command command_check = {
         "  ndbisect check -- python train.py\n"
         "  ndbisect check --steps 20 -n 5 -- torchrun --nproc-per-node 2 train.py\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_RUNS) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) |
-               TAKES(OPTION_REPLAY) | TAKES(OPTION_TOLERANCE) | TAKES(OPTION_VERBOSE) | TAKES(OPTION_JSON),
+               TAKES(OPTION_REPLAY) | TAKES(OPTION_TOLERANCE) | RERUN_OPTIONS | TAKES(OPTION_JSON),
     .runs_program = true,
     .trouble = EXIT_TROUBLE,
     .run = run,

@@ -35,6 +35,11 @@ static const struct {
     [OPTION_OP] = {"op", 0, "TEXT", "only ops whose name holds TEXT, or matches it as a glob"},
     [OPTION_LAYER] = {"layer", 0, "TEXT", "only ops whose layer holds TEXT, or matches it as a glob"},
     [OPTION_RANK] = {"rank", 0, "N", "only ops of rank N"},
+    [OPTION_YES] = {"yes", 'y', NULL, "consent to reruns that write over existing files"},
+    [OPTION_RESET] = {"reset", 0, "CMD", "run the shell command CMD before each run"},
+    [OPTION_MAX_RUNS] = {"max-runs", 0, "N", "make at most N reruns (default 80); 0 for none", 0, INT_MAX},
+    [OPTION_TIMEOUT] = {"timeout", 0, "SECONDS", "end the reruns after so long, and report what is known", 1,
+                        INT_MAX},
     [OPTION_VERBOSE] = {"verbose", 'v', NULL, "show the command's output, on standard error"},
     [OPTION_JSON] = {"json", 0, NULL, "print one JSON object"},
     [OPTION_HELP] = {"help", 'h', NULL, "show this help"},
@@ -146,7 +151,7 @@ void options_print_help(const struct command *command)
         char letter[] = {'-', table[id].letter, ',', '\0'}, name[32];
         snprintf(name, sizeof name, "--%s %s", table[id].name, table[id].value ? table[id].value : "");
         if (takes(command, id))
-            printf("  %3s %-15s %s\n", table[id].letter ? letter : "", name, table[id].help);
+            printf("  %3s %-18s %s\n", table[id].letter ? letter : "", name, table[id].help);
     }
     printf("\n%s", command->details);
 }

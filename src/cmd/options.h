@@ -27,10 +27,18 @@ enum option_id {
     OPTION_OP,
     OPTION_LAYER,
     OPTION_RANK,
+    OPTION_YES,
+    OPTION_RESET,
+    OPTION_MAX_RUNS,
+    OPTION_TIMEOUT,
     OPTION_VERBOSE,
     OPTION_JSON,
     OPTION_HELP,
     OPTION_COUNT
+};
+
+enum {
+    DEFAULT_MOST_RERUNS = 80
 };
 
 #define TAKES(option) (UINT64_C(1) << (option))
@@ -58,7 +66,8 @@ struct command {
     int (*run)(const struct options *options);
 };
 
-extern const struct command command_check, command_trace, command_diff, command_show, command_doctor;
+extern const struct command command_check, command_trace, command_diff, command_explain, command_show,
+    command_doctor;
 
 static inline bool option_given(const struct options *options, enum option_id option)
 {

@@ -30,6 +30,7 @@ struct rerun_request {
 struct rerun {
     const struct recipe *recipe;
     const char *directory, *log;
+    long steps;          /* at which it was to stop; 0 for none */
     struct trace *trace; /* NULL if untraced */
     struct run_result result;
     double seconds;
@@ -55,6 +56,9 @@ void lab_open(struct lab *lab, struct finding *finding, struct pool *pool, const
 /* Frees the reruns' traces: the finding must have been reported by then. */
 void lab_close(struct lab *lab);
 
+/* Whether time is up, or a signal has come. */
+bool lab_has_stopped(struct lab *lab);
+
 /* NULL if it could not be run or recorded, or the lab has stopped. A command that fails still gives a rerun.
  */
 struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request);
@@ -78,12 +82,19 @@ bool origins_same(const struct origin *a, const struct origin *b);
 /* The finding's origin at the same op as `origin`, or NULL. */
 const struct origin *origin_find(const struct finding *finding, const struct origin *origin);
 
+/* An origin of the finding that could hide `origin` or be its source, and that `known` lacks; or NULL. */
+const struct origin *origin_earlier(const struct finding *finding, const struct origin *origin,
+                                    const struct finding *known);
+
+bool rerun_succeeded(const struct rerun *rerun);
+bool rerun_reaches(const struct rerun *rerun, const struct origin *origin);
+
 /* Whether a rerun of a side agrees with that side's trace up to the origin; nothing that it shows counts
  * otherwise. Where it does not, the report is told why. */
 bool lab_reproduces(struct lab *lab, const struct trace *trace, const struct rerun *rerun,
                     const struct origin *origin);
 
-/* The --steps that a rerun needs to get past the origin; 0 if the program has no steps. */
+/* The --steps that a rerun needs to get past the origin; 0 if it must run to its end. */
 long origin_steps(const struct finding *finding, const struct origin *origin);
 
 /* An origin under study, with the two runs that it lies between. Once earlier origins are fixed, those are

@@ -4,6 +4,7 @@
 #include "trace/trace.h"
 
 struct recipe {
+    const char *id;           /* in job/recipes.h, of the launch that it descends from; or NULL */
     char *const *command;     /* may hold {run} */
     char *const *environment; /* without the variables that attach the library */
     const char *directory;
@@ -11,6 +12,7 @@ struct recipe {
     long steps;
     const char *replay, *pins; /* or NULL */
     int cpus;                  /* how many it may use; 0 for all that we may */
+    double seconds;            /* that the traced run took; 0 if unknown */
 };
 
 /* The recipe that this user's launch of the trace left on this machine. Nothing of it comes from the trace.
@@ -31,3 +33,6 @@ const struct recipe *recipe_with_variable(struct arena *arena, const struct reci
 const struct recipe *recipe_with_pin(struct arena *arena, const struct recipe *recipe, const char *pin);
 
 struct recipe *recipe_copy(struct arena *arena, const struct recipe *recipe);
+
+/* Quoted for a shell. */
+const char *recipe_command(struct arena *arena, const struct recipe *recipe);

@@ -2,6 +2,7 @@
 
 #include "job/git.h"
 #include "job/identity.h"
+#include "job/recipes.h"
 #include "job/variables.h"
 #include "trace/captures.h"
 #include "trace/names.h"
@@ -20,7 +21,7 @@
 
 enum {
     NAME_SIZE = 128,
-    FIXED_NOTES = 6
+    FIXED_NOTES = 7
 };
 
 static bool make_directories(const char *directory, bool *made)
@@ -97,7 +98,8 @@ static bool check_directory(const struct launch_request *request, const char *na
     return usable;
 }
 
-static bool add_notes(struct writer *writer, const struct launch_request *request)
+static bool add_notes(struct writer *writer, const struct launch *launch,
+                      const struct launch_request *request)
 {
     size_t words = 0, count = 0;
     while (request->command[words])
@@ -117,6 +119,8 @@ static bool add_notes(struct writer *writer, const struct launch_request *reques
     notes[count++] = (struct note){"host", host};
     if (git_commit(commit))
         notes[count++] = (struct note){"git.commit", commit};
+    if (*launch->recipe)
+        notes[count++] = (struct note){RECIPE_NOTE, launch->recipe};
     if (request->steps)
         notes[count++] = (struct note){"launch.steps", steps};
     if (request->unobserved)
@@ -126,15 +130,18 @@ static bool add_notes(struct writer *writer, const struct launch_request *reques
     return added;
 }
 
-static bool create_file(const struct launch *launch, const struct launch_request *request,
-                        struct error *error)
+static bool create_file(struct launch *launch, const struct launch_request *request, struct error *error)
 {
     struct writer *writer = writer_create(launch->path, FILE_LAUNCH);
     if (!writer && errno == EEXIST)
         return refuse_other_run(request, error);
-    bool written = writer && add_notes(writer, request);
+    *launch->recipe = '\0';
+    if (writer && !request->disposable)
+        recipes_store(launch, request);
+    bool written = writer && add_notes(writer, launch, request);
     if (!written) {
         error_set(error, "cannot record into %s: %s", request->directory, strerror(errno));
+        recipes_remove(launch->recipe);
         if (writer)
             unlink(launch->path);
         if (launch->made_directory)
@@ -176,6 +183,7 @@ void launch_cancel(const struct launch *launch)
 {
     char directory[PATH_MAX];
     copy_directory(directory, launch->path);
+    recipes_remove(launch->recipe);
     unlink(launch->path);
     if (launch->made_directory)
         rmdir(directory);

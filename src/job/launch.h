@@ -6,8 +6,13 @@
 #include "trace/state.h"
 #include "util/error.h"
 
+enum {
+    RECIPE_ID_SIZE = 33
+};
+
 struct launch {
-    char path[PATH_MAX]; /* of its file; absolute */
+    char path[PATH_MAX];         /* of its file; absolute */
+    char recipe[RECIPE_ID_SIZE]; /* see recipes.h; empty if it has none */
     bool made_directory;
 };
 
@@ -19,6 +24,9 @@ struct launch_request {
     /* Other launches that have recorded no op do not count as another run. Without a launcher, every command
      * of a pipeline or a shell session makes one. */
     bool ignore_idle;
+    bool disposable;              /* it will never be rerun, and needs no recipe */
+    char *const *rerun_command;   /* if that is not `command` */
+    const char *const *variables; /* entries that the command gets beside our own, or NULL */
 };
 
 /* Fails unless the directory is new, empty, or holds only other ranks of the same job. */

@@ -1,5 +1,6 @@
 #include "launcher/launcher.h"
 
+#include "job/recipes.h"
 #include "job/variables.h"
 #include "lines/lines.h"
 #include "report/terminal.h"
@@ -9,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -33,6 +35,8 @@ struct running {
     struct sigaction old_child_action;
     pid_t child;
     struct bystanders bystanders;
+    struct arena arena;
+    LIST(const char *) variables; /* those that the request stands for */
 };
 
 struct census {
@@ -72,6 +76,16 @@ static bool prepare_library(struct running *running, struct error *error)
     return true;
 }
 
+static void list_variables(struct running *running)
+{
+    const struct run_request *request = running->request;
+    if (request->replay)
+        LIST_ADD(running->variables, arena_format(&running->arena, VARIABLE_REPLAY "=%s", request->replay));
+    for (const char *const *entry = request->variables; entry && *entry; entry++)
+        LIST_ADD(running->variables, *entry);
+    LIST_ADD(running->variables, NULL);
+}
+
 static void set_environment(const struct running *running)
 {
     struct arena arena = {0};
@@ -86,8 +100,10 @@ static void set_environment(const struct running *running)
     unsetenv(VARIABLE_STEPS);
     unsetenv(VARIABLE_SKETCH);
     unsetenv(VARIABLE_REPLAY);
-    if (running->request->replay)
-        setenv(VARIABLE_REPLAY, running->request->replay, true);
+    for (const char *const *entry = running->variables.items; *entry; entry++)
+        putenv((char *)*entry);
+    if (running->request->unrecorded)
+        setenv(VARIABLE_OUT, "", true);
     if (running->request->steps)
         setenv(VARIABLE_STEPS, arena_format(&arena, "%ld", running->request->steps), true);
     if (running->request->sketch)
@@ -116,10 +132,21 @@ static void restore_signals(const struct running *running)
     sigprocmask(SIG_SETMASK, &running->old_mask, NULL);
 }
 
+static void limit_cpus(int count)
+{
+    cpu_set_t cpus;
+    if (count == 0 || sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+        return;
+    for (int cpu = CPU_SETSIZE - 1; CPU_COUNT(&cpus) > count; cpu--)
+        CPU_CLR(cpu, &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 static _Noreturn void become_command(const struct running *running, int failure_pipe)
 {
     const struct run_request *request = running->request;
     restore_signals(running);
+    limit_cpus(request->cpus);
     if (!request->untraced)
         set_environment(running);
     if (request->input >= 0)
@@ -163,10 +190,16 @@ static void pass_signal_on(const struct running *running, const siginfo_t *signa
         kill(running->child, signal->si_signo);
 }
 
+static bool adopts_orphans(const struct run_request *request)
+{
+    return request->steps || request->contained;
+}
+
 static bool reap_command(const struct running *running, struct run_result *result)
 {
     int status;
-    for (pid_t pid; (pid = waitpid(running->request->steps ? -1 : running->child, &status, WNOHANG)) > 0;) {
+    for (pid_t pid;
+         (pid = waitpid(adopts_orphans(running->request) ? -1 : running->child, &status, WNOHANG)) > 0;) {
         if (pid == running->child) {
             result->ending = WIFSIGNALED(status) ? ENDING_SIGNAL : ENDING_EXIT;
             result->status = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
@@ -186,6 +219,11 @@ static void wait_for_command(const struct running *running, struct run_result *r
         siginfo_t signal;
         if (sigtimedwait(&running->watched, &signal, polling ? &poll : NULL) > 0)
             pass_signal_on(running, &signal, result);
+        if (request->contained && result->interruption) {
+            result->ending = ENDING_SIGNAL;
+            result->status = result->interruption;
+            break;
+        }
         if (!polling)
             continue;
         /* One that is stuck in a device's driver may never die, so it is not waited for. */
@@ -212,16 +250,19 @@ static void wait_for_command(const struct running *running, struct run_result *r
             break;
         }
     }
+    if (request->contained && (result->interruption || result->timed_out))
+        descendants_end(&running->bystanders);
     progress_clear();
 }
 
 static enum run_failure run_launch(struct running *running, struct run_result *result, struct error *error)
 {
-    if (running->request->steps) {
+    if (adopts_orphans(running->request)) {
         bystanders_find(&running->bystanders);
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     }
     watch_signals(running);
+    double started = launcher_clock();
     int cause = start_command(running);
     if (cause) {
         launch_cancel(&running->launch);
@@ -230,6 +271,9 @@ static enum run_failure run_launch(struct running *running, struct run_result *r
                   cause == ENOENT && !strchr(name, '/') ? "command not found" : strerror(cause));
     } else {
         wait_for_command(running, result);
+        result->seconds = launcher_clock() - started;
+        memcpy(result->recipe, running->launch.recipe, sizeof result->recipe);
+        recipes_add_duration(result->recipe, result->seconds);
         launch_end(running->launch.path, result->ending, result->status);
         struct census census = take_census(running, OWN_PROCESSES);
         result->processes = census.processes;
@@ -250,7 +294,11 @@ enum run_failure launcher_run(const struct run_request *request, struct run_resu
 {
     struct running running = {request, .library_file = -1};
     struct error obstacle;
-    struct launch_request launch = {request->directory, request->command, request->steps};
+    list_variables(&running);
+    struct launch_request launch = {request->directory, request->command, request->steps,
+                                    .disposable = request->disposable, .variables = running.variables.items};
+    if (!request->disposable)
+        recipes_prune();
     if (program_unobservable(request->command[0], &obstacle))
         launch.unobserved = obstacle.message;
     *result = (struct run_result){0};
@@ -260,7 +308,16 @@ enum run_failure launcher_run(const struct run_request *request, struct run_resu
         failure = run_launch(&running, result, error);
     if (running.library_file >= 0)
         close(running.library_file);
+    free(running.variables.items);
+    arena_free(&running.arena);
     return failure;
+}
+
+double launcher_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 void launcher_die(int signal_number)

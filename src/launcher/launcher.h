@@ -14,6 +14,12 @@ struct run_request {
     const char *progress; /* the label of a progress line, or NULL for none */
     long seconds;         /* after which the command is killed; 0 for never */
     bool untraced;        /* run it without the library */
+    bool unrecorded;      /* with the library, which records nothing */
+    const char *const
+        *variables;  /* further "NAME=VALUE" entries for the library; ends with NULL, or is NULL */
+    int cpus;        /* how many it may use; 0 for all */
+    bool contained;  /* an interruption or a timeout ends every process under it */
+    bool disposable; /* it will never be rerun */
 };
 
 enum run_failure {
@@ -30,11 +36,19 @@ struct run_result {
     int interruption; /* a signal that asked ndbisect itself to end meanwhile, or 0 */
     size_t processes; /* that recorded ops */
     uint64_t steps;
+    double seconds;
+    char recipe[RECIPE_ID_SIZE];
     int failure; /* the errno that stopped recording, or 0 */
 };
 
 enum run_failure launcher_run(const struct run_request *request, struct run_result *result,
                               struct error *error);
+
+/* Seconds since some fixed moment. */
+double launcher_clock(void);
+
+/* pruning.c */
+void recipes_prune(void);
 
 /* Ends this process by a signal, as if it had never been caught. */
 _Noreturn void launcher_die(int signal_number);

@@ -288,6 +288,8 @@ void report_print_text(const struct finding *finding, const struct check_summary
     } else {
         print_doubt(&arena, finding);
     }
+    for (size_t i = 0; i < finding->explanation.cautions.count; i++)
+        print_row(stdout, "note", STYLE_UNSURE, finding->explanation.cautions.items[i]);
     print_circumstances(&arena, finding);
     if (check && check->directory)
         print_row(stdout, "traces", STYLE_PLAIN,

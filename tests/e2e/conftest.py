@@ -33,6 +33,11 @@ def program(name, part):
     return name
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state_directory(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture
 def nd(tmp_path):
     """The product, working in a folder of this test's own."""

@@ -1,0 +1,52 @@
+/* ndbisect explain */
+#include "explain/explain.h"
+#include "cmd/compare.h"
+#include "cmd/experiments.h"
+#include "cmd/workspace.h"
+
+#include <unistd.h>
+
+static int experiment(struct comparison *comparison, const struct options *options)
+{
+    struct workspace workspace;
+    struct error error;
+    if (!workspace_open(&workspace, options->output, &error))
+        return report_trouble(options, error.message);
+    struct lab lab;
+    const struct lab_options lab_options = experiment_options(options, workspace.path);
+    lab_open(&lab, comparison->finding, &comparison->pool, &lab_options);
+    explain(&lab);
+    if (workspace.temporary)
+        rmdir(workspace.path);
+    int status = comparison_report(comparison, options, NULL);
+    experiments_end(&lab);
+    return status;
+}
+
+static int run(const struct options *options)
+{
+    if (options->operand_count != 2)
+        return usage_error(&command_explain, "explain takes two trace directories");
+    struct comparison comparison = {0};
+    struct error error;
+    int status = comparison_run(&comparison, options->operands[0], options->operands[1], options, &error)
+                     ? experiment(&comparison, options)
+                     : report_trouble(options, error.message);
+    comparison_free(&comparison);
+    return status;
+}
+
+const struct command command_explain = {
+    .name = "explain",
+    .usage = "[OPTION]... A B",
+    .summary = "Compare two traces, then rerun their commands to prove the cause and try the fix",
+    .details =
+        "Reruns only commands that you traced on this machine. Exits with 0 if the runs are identical, 1 if\n"
+        "they diverge, and 2 if that cannot be told.\n\n"
+        "Examples:\n"
+        "  ndbisect explain run-a run-b\n"
+        "  ndbisect explain run-a run-b --timeout 600 --reset 'rm -rf checkpoints' --yes\n",
+    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_TOLERANCE) | RERUN_OPTIONS | TAKES(OPTION_JSON),
+    .trouble = EXIT_TROUBLE,
+    .run = run,
+};

@@ -1,0 +1,45 @@
+#include "explain/explain.h"
+
+#include "report/terminal.h"
+
+static bool load_recipes(struct lab *lab)
+{
+    struct error error;
+    for (int side = 0; side < SIDES; side++) {
+        lab->recipes[side] = recipe_load(lab->arena, lab->finding->traces[side], &error);
+        if (!lab->recipes[side]) {
+            lab_caution(lab, "nothing was rerun: %s", error.message);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void announce(struct lab *lab)
+{
+    const char *runs[SIDES];
+    for (int side = 0; side < SIDES; side++)
+        runs[side] = arena_format(lab->arena, "`%s` in %s", recipe_command(lab->arena, lab->recipes[side]),
+                                  lab->recipes[side]->directory);
+    bool one = strcmp(runs[SIDE_A], runs[SIDE_B]) == 0;
+    print_message("the runs diverge; to find out why, this will rerun %s%s%s, up to %ld times (--max-runs)",
+                  runs[SIDE_A], one ? "" : " and ", one ? "" : runs[SIDE_B], lab->options.most_runs);
+}
+
+static void study_origin(struct study *study)
+{
+    (void)study;
+}
+
+void explain(struct lab *lab)
+{
+    struct finding *finding = lab->finding;
+    if (finding->verdict != VERDICT_DIVERGED || lab->options.most_runs == 0 || !load_recipes(lab))
+        return;
+    finding->explanation.attempted = true;
+    announce(lab);
+    struct study study = {lab, finding, finding->origins.items, {lab->recipes[SIDE_A], lab->recipes[SIDE_B]}};
+    study_origin(&study);
+    if (lab_has_stopped(lab))
+        lab_caution(lab, "%s", lab->stopped);
+}

@@ -1,0 +1,228 @@
+#include "explain/lab.h"
+
+#include "cmd/input.h"
+#include "job/variables.h"
+#include "lines/lines.h"
+#include "report/terminal.h"
+#include "util/hash.h"
+#include "util/words.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGTERM};
+static volatile sig_atomic_t caught_signal;
+
+static void catch_signal(int number)
+{
+    caught_signal = number;
+}
+
+/* The launcher watches for these during a run; this is for the time between runs. */
+static void handle_signals(void (*handler)(int))
+{
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+        struct sigaction action;
+        if (sigaction(ending_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART},
+                      NULL);
+    }
+}
+
+void lab_open(struct lab *lab, struct finding *finding, struct pool *pool, const struct lab_options *options)
+{
+    char directory[PATH_MAX];
+    *lab = (struct lab){*options, &finding->arena, finding, pool, .started = launcher_clock()};
+    if (realpath(options->directory, directory))
+        lab->options.directory = arena_format(lab->arena, "%s", directory);
+    handle_signals(catch_signal);
+}
+
+void lab_close(struct lab *lab)
+{
+    handle_signals(SIG_DFL);
+    for (size_t i = 0; i < lab->findings.count; i++)
+        finding_free(lab->findings.items[i]);
+    for (size_t i = 0; i < lab->reruns.count; i++)
+        trace_free(lab->reruns.items[i]->trace);
+    free(lab->findings.items);
+    free(lab->reruns.items);
+}
+
+void lab_caution(struct lab *lab, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = arena_vformat(lab->arena, format, arguments);
+    va_end(arguments);
+    struct explanation *explanation = &lab->finding->explanation;
+    for (size_t i = 0; i < explanation->cautions.count; i++)
+        if (strcmp(explanation->cautions.items[i], text) == 0)
+            return;
+    LIST_ADD(explanation->cautions, text);
+}
+
+const char *lab_folder(struct lab *lab, const char *name)
+{
+    const char *path = arena_format(lab->arena, "%s/%s", lab->options.directory, name);
+    for (int number = 2; mkdir(path, 0700) != 0 && errno == EEXIST; number++)
+        path = arena_format(lab->arena, "%s/%s%d", lab->options.directory, name, number);
+    return path;
+}
+
+static double seconds_left(const struct lab *lab)
+{
+    return (double)lab->options.seconds - (launcher_clock() - lab->started);
+}
+
+bool lab_has_stopped(struct lab *lab)
+{
+    lab->interruption = lab->interruption ? lab->interruption : caught_signal;
+    if (lab->stopped)
+        return true;
+    if (lab->interruption)
+        lab->stopped = "the experiments were interrupted";
+    else if (lab->options.seconds && seconds_left(lab) <= 0)
+        lab->stopped =
+            arena_format(lab->arena, "the experiments reached the --timeout of %ld s", lab->options.seconds);
+    return lab->stopped != NULL;
+}
+
+/* The launcher takes this process's environment and working directory for the command's. */
+static bool launch_as(const struct recipe *recipe, const struct run_request *request,
+                      struct run_result *result, struct error *error)
+{
+    int home = open(".", O_PATH | O_CLOEXEC);
+    char **own_environment = environ;
+    bool ran = chdir(recipe->directory) == 0 ||
+               FAIL(error, "cannot enter %s: %s", recipe->directory, strerror(errno));
+    environ = (char **)recipe->environment;
+    ran = ran && launcher_run(request, result, error) == RUN_NO_FAILURE;
+    environ = own_environment;
+    if (home >= 0) {
+        ran = (fchdir(home) == 0 || FAIL(error, "cannot go back to the working directory")) && ran;
+        close(home);
+    }
+    return ran;
+}
+
+static bool open_input(struct lab *lab, const struct recipe *recipe, int *file, struct error *error)
+{
+    if (lab->options.input) {
+        bool begun = input_begin_run(lab->options.input, false, error);
+        *file = lab->options.input->file;
+        return begun;
+    }
+    const char *path = recipe->input ? recipe->input : "/dev/null";
+    *file = open(path, O_RDONLY | O_CLOEXEC);
+    return *file >= 0 || FAIL(error, "cannot read its standard input, %s: %s", path, strerror(errno));
+}
+
+/* Returns whether the command came to its own end. */
+static bool execute(struct lab *lab, const struct recipe *recipe, struct run_request request, const char *log,
+                    struct run_result *result)
+{
+    struct error error;
+    request.disposable = request.contained = true;
+    request.cpus = recipe->cpus;
+    request.seconds = lab->options.seconds ? (long)ceil(fmax(seconds_left(lab), 1)) : 0;
+    request.input = -1;
+    request.output = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
+    bool ran = (request.output >= 0 || FAIL(&error, "cannot write %s: %s", log, strerror(errno))) &&
+               open_input(lab, recipe, &request.input, &error) && launch_as(recipe, &request, result, &error);
+    if (lab->options.input)
+        input_end_run(lab->options.input);
+    else if (request.input >= 0)
+        close(request.input);
+    if (request.output >= 0)
+        close(request.output);
+    if (!ran)
+        lab_caution(lab, "a rerun failed: %s", error.message);
+    lab->interruption = result->interruption;
+    lab_has_stopped(lab);
+    return ran && !result->interruption && !result->timed_out;
+}
+
+static const char *const *library_variables(struct lab *lab, const struct rerun_request *request)
+{
+    size_t count = 0;
+    while (request->observing && request->observing[count])
+        count++;
+    const char **variables = arena_allocate(lab->arena, count + 2, sizeof *variables);
+    for (size_t i = 0; i < count; i++)
+        variables[i] = request->observing[i];
+    if (request->recipe->pins)
+        variables[count] = arena_format(lab->arena, VARIABLE_PIN "=%s", request->recipe->pins);
+    return variables;
+}
+
+static bool read_rerun(struct lab *lab, struct rerun *rerun)
+{
+    struct error error;
+    rerun->trace = trace_read(rerun->directory, lab->pool, NULL, &error);
+    if (rerun->trace)
+        lines_apply(rerun->trace);
+    else
+        lab_caution(lab, "a rerun left no trace: %s", error.message);
+    return rerun->trace != NULL;
+}
+
+struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request)
+{
+    unsigned *count = &lab->finding->explanation.reruns;
+    if (!lab_has_stopped(lab) && *count >= lab->options.most_runs)
+        lab->stopped =
+            arena_format(lab->arena, "the experiments reached --max-runs %ld", lab->options.most_runs);
+    if (lab->stopped)
+        return NULL;
+    const struct recipe *recipe = request->recipe;
+    struct rerun *rerun = arena_allocate(lab->arena, 1, sizeof *rerun);
+    rerun->recipe = recipe;
+    rerun->steps =
+        request->steps && (!recipe->steps || request->steps < recipe->steps) ? request->steps : recipe->steps;
+    rerun->directory = lab_folder(lab, arena_format(lab->arena, "rerun%u", ++*count));
+    rerun->log = arena_format(lab->arena, "%s.log", rerun->directory);
+    const struct run_request run = {
+        .directory = rerun->directory,
+        .command = recipe->command,
+        .steps = request->untraced ? 0 : rerun->steps,
+        .sketch = request->sketch || lab->options.tolerance > 0,
+        .replay = request->untraced ? NULL : recipe->replay,
+        .variables = library_variables(lab, request),
+        .unrecorded = request->untraced,
+        .progress = arena_format(lab->arena, "rerun %u, %s", *count, request->purpose),
+    };
+    if (lab->options.verbose || !isatty(STDERR_FILENO))
+        print_message("%s", run.progress);
+    if (!execute(lab, recipe, run, rerun->log, &rerun->result) ||
+        (!request->untraced && !read_rerun(lab, rerun)))
+        return NULL;
+    rerun->seconds = rerun->result.seconds;
+    LIST_ADD(lab->reruns, rerun);
+    return rerun;
+}
+
+bool lab_run_tool(struct lab *lab, const struct recipe *recipe, char *const *command, const char *purpose,
+                  const char *log)
+{
+    if (lab_has_stopped(lab))
+        return false;
+    struct run_result result = {0};
+    const struct run_request run = {
+        .directory = lab_folder(lab, "tool"), .command = command, .untraced = true, .progress = purpose};
+    return execute(lab, recipe, run, log, &result) && result.ending == ENDING_EXIT && result.status == 0;
+}
+
+struct finding *lab_compare(struct lab *lab, const struct trace *a, const struct trace *b)
+{
+    for (size_t i = 0; i < lab->findings.count; i++)
+        if (lab->findings.items[i]->traces[SIDE_A] == a && lab->findings.items[i]->traces[SIDE_B] == b)
+            return lab->findings.items[i];
+    struct finding *finding = bisect(a, b, &(struct bisect_options){lab->options.tolerance});
+    LIST_ADD(lab->findings, finding);
+    return finding;
+}

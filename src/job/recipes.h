@@ -1,0 +1,18 @@
+/* The store of what reruns need and traces must not hold: the whole environment and the working directory. It
+ * is in the user's state directory, with one private file for each launch. A file is a series of KEY=VALUE
+ * entries, each ended by a zero byte. */
+#pragma once
+
+#include "job/launch.h"
+
+#define RECIPE_NOTE "launch.recipe"
+
+/* Fails unless `id` has the form of one, and the user has a state directory. */
+bool recipes_path(char path[PATH_MAX], const char *id);
+bool recipes_directory(char path[PATH_MAX]);
+
+/* Stores this process's circumstances under a new `launch->recipe`, which is left empty if that fails. */
+void recipes_store(struct launch *launch, const struct launch_request *request);
+
+void recipes_add_duration(const char *id, double seconds);
+void recipes_remove(const char *id);
