@@ -105,6 +105,8 @@ static void compare_runs(struct finding *finding, struct graph *graph, const str
     doubt_coverage(finding, graph);
     for (int side = 0; side < SIDES; side++)
         conclude_warnings(finding, &graph->runs[side]);
+    if (options->overview)
+        conclude_overview(finding, graph);
 }
 
 struct finding *bisect(const struct trace *a, const struct trace *b, const struct bisect_options *options)

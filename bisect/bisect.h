@@ -7,6 +7,7 @@
 struct bisect_options {
     double tolerance;                    /* 0 compares bits; more needs sketches in both traces */
     void (*progress)(const char *stage); /* may be NULL */
+    bool overview;
 };
 
 /* The traces must have been read with one pool. */

@@ -33,6 +33,9 @@ void conclude_cause(struct finding *finding, const struct graph *graph, const st
 void conclude_replay(struct finding *finding, struct graph *graph, const struct claim *claim,
                      struct origin *origin);
 
+/* overview.c: after conclude_origins. */
+void conclude_overview(struct finding *finding, struct graph *graph);
+
 /* warnings.c */
 void conclude_warnings(struct finding *finding, const struct run *run);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bisect/experiments.h"
+#include "bisect/overview.h"
 #include "trace/coverage.h"
 
 enum side {
@@ -225,6 +226,7 @@ struct finding {
     const char *commands[SIDES];
     struct setting_differences differences;
     LIST(struct warning) warnings;
+    struct overview overview; /* empty unless it was asked for */
     struct explanation explanation;
 };
 

@@ -6,6 +6,7 @@ bisect_lib = static_library('bisect',
   files('addresses.c', 'causes_host.c', 'causes_recorded.c', 'host_calls.c'),
   files('causes_messages.c', 'causes_regions.c', 'messages.c', 'timings.c'),
   files('causes_rows.c'),
+  files('overview.c'),
   files('causes_compiled.c', 'replays.c'),
   files('causes_inflows.c', 'entries.c'),
   include_directories: includes, dependencies: libm, link_with: trace_reader_lib)

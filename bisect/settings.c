@@ -154,3 +154,40 @@ void settings_compare_modes(struct arena *arena, const struct op_info *a, const 
     }
     LIST_SORT(*differences, by_rule_and_key);
 }
+
+static void add_if_new(struct setting_differences *all, const char *key, const char *a, const char *b)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (strcmp(all->items[i].key, key) == 0)
+            return;
+    if (setting_rule(key))
+        LIST_ADD(*all, (struct setting_difference){key, {a, b}});
+}
+
+void settings_list(struct arena *arena, const struct finding *finding, struct setting_differences *all)
+{
+    const struct origin *origin = finding->origins.count ? finding->origins.items : NULL;
+    if (origin && origin->counterpart.op) {
+        const struct op_info *infos[SIDES];
+        infos[origin->at.side] = origin->at.op->info;
+        infos[!origin->at.side] = origin->counterpart.op->info;
+        settings_compare_modes(arena, infos[SIDE_A], infos[SIDE_B], all);
+        for (const char *word = infos[SIDE_A]->mode; word && *word; word = next_word(word)) {
+            const char *key = arena_format(arena, "%.*s", (int)strcspn(word, "= "), word);
+            add_if_new(all, arena_format(arena, "mode.%s", key), mode_value(arena, infos[SIDE_A], key),
+                       mode_value(arena, infos[SIDE_B], key));
+        }
+    }
+    for (size_t i = 0; i < finding->differences.count; i++)
+        LIST_ADD(*all, finding->differences.items[i]);
+    struct settings settings[SIDES] = {gather(finding->traces[SIDE_A]), gather(finding->traces[SIDE_B])};
+    for (int side = 0; side < SIDES; side++) {
+        for (size_t i = 0; i < settings[side].keys.count; i++) {
+            const char *key = settings[side].keys.items[i];
+            add_if_new(all, key, lookup(&settings[SIDE_A], key), lookup(&settings[SIDE_B], key));
+        }
+    }
+    free_settings(&settings[SIDE_A]);
+    free_settings(&settings[SIDE_B]);
+    LIST_SORT(*all, by_rule_and_key);
+}

@@ -10,6 +10,9 @@ void settings_compare_runs(struct finding *finding);
 void settings_compare_modes(struct arena *arena, const struct op_info *a, const struct op_info *b,
                             struct setting_differences *differences);
 
+/* Every setting of either run, with the modes at the first origin. Only those that differ have a text. */
+void settings_list(struct arena *arena, const struct finding *finding, struct setting_differences *all);
+
 /* From "key=value key=value", which may be NULL; NULL if there is no such key. */
 const char *setting_value(struct arena *arena, const char *settings, const char *key);
 const char *mode_value(struct arena *arena, const struct op_info *info, const char *key);

@@ -1,5 +1,6 @@
 /* The ndbisect command: picks the subcommand and runs it. */
 #include "cmd/options.h"
+#include "report/page.h"
 #include "report/terminal.h"
 #include "util/hash.h"
 
@@ -36,10 +37,13 @@ static int run_command(const struct command *command, int count, char **words)
     struct error error;
     if (!options_parse(command, count, words, &options, &error))
         return usage_error(command, error.message);
-    if (!option_given(&options, OPTION_HELP))
-        return command->run(&options);
-    options_print_help(command);
-    return 0;
+    if (option_given(&options, OPTION_HELP)) {
+        options_print_help(command);
+        return 0;
+    }
+    if (option_given(&options, OPTION_HTML) && !page_try(options.texts[OPTION_HTML], options.output, &error))
+        return report_trouble(&options, error.message);
+    return command->run(&options);
 }
 
 static int dispatch(int count, char **words)

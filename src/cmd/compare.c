@@ -2,6 +2,7 @@
 
 #include "bisect/bisect.h"
 #include "lines/lines.h"
+#include "report/page.h"
 #include "report/terminal.h"
 
 static void show_reading(void *path, uint64_t done, uint64_t total)
@@ -30,8 +31,9 @@ bool comparison_run(struct comparison *comparison, const char *a, const char *b,
         if (!(comparison->traces[side] =
                   read_with_progress(side == SIDE_A ? a : b, &comparison->pool, error)))
             return false;
-    comparison->finding = bisect(comparison->traces[SIDE_A], comparison->traces[SIDE_B],
-                                 &(struct bisect_options){options->tolerance, show_stage});
+    comparison->finding =
+        bisect(comparison->traces[SIDE_A], comparison->traces[SIDE_B],
+               &(struct bisect_options){options->tolerance, show_stage, option_given(options, OPTION_HTML)});
     progress_clear();
     return true;
 }
@@ -43,6 +45,12 @@ int comparison_report(const struct comparison *comparison, const struct options 
                                    [VERDICT_DIVERGED] = EXIT_DIVERGED,
                                    [VERDICT_INCONCLUSIVE] = EXIT_TROUBLE};
     (option_given(options, OPTION_JSON) ? report_print_json : report_print_text)(comparison->finding, check);
+    struct error error;
+    if (option_given(options, OPTION_HTML) &&
+        !page_write(options->texts[OPTION_HTML], comparison->finding, check, &error)) {
+        print_message("%s", error.message);
+        return EXIT_TROUBLE;
+    }
     return statuses[comparison->finding->verdict];
 }
 

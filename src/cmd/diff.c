@@ -24,7 +24,7 @@ const struct command command_diff = {
                "Examples:\n"
                "  ndbisect diff run-a run-b\n"
                "  ndbisect diff one-rank two-ranks --tolerance 1e-4     (traced with --sketch)\n",
-    .options = TAKES(OPTION_TOLERANCE) | TAKES(OPTION_JSON),
+    .options = TAKES(OPTION_TOLERANCE) | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
     .trouble = EXIT_TROUBLE,
     .run = run,
 };

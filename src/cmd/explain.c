@@ -46,7 +46,8 @@ const struct command command_explain = {
         "Examples:\n"
         "  ndbisect explain run-a run-b\n"
         "  ndbisect explain run-a run-b --timeout 600 --reset 'rm -rf checkpoints' --yes\n",
-    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_TOLERANCE) | RERUN_OPTIONS | TAKES(OPTION_JSON),
+    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_TOLERANCE) | RERUN_OPTIONS | TAKES(OPTION_HTML) |
+               TAKES(OPTION_JSON),
     .trouble = EXIT_TROUBLE,
     .run = run,
 };

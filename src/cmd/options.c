@@ -41,6 +41,7 @@ static const struct {
     [OPTION_TIMEOUT] = {"timeout", 0, "SECONDS", "end the reruns after so long, and report what is known", 1,
                         INT_MAX},
     [OPTION_VERBOSE] = {"verbose", 'v', NULL, "show the command's output, on standard error"},
+    [OPTION_HTML] = {"html", 0, "FILE", "also write the report as a page with pictures, in one file"},
     [OPTION_JSON] = {"json", 0, NULL, "print one JSON object"},
     [OPTION_HELP] = {"help", 'h', NULL, "show this help"},
 };
@@ -78,6 +79,8 @@ static bool store(enum option_id id, const char *value, struct options *options,
     case OPTION_REPLAY:
         options->replay = value;
         return *value || FAIL(error, "--replay needs the name of a jitted function");
+    case OPTION_HTML:
+        return (*value && *value != '-') || FAIL(error, "--html needs the name of a file");
     case OPTION_RUNS:
         return parse_whole(id, value, 2, MOST_RUNS, &options->runs, error);
     case OPTION_STEPS:

@@ -1,5 +1,7 @@
 #include "report/terminal.h"
 
+#include "report/transcript.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,9 +39,11 @@ int utf8_length(const char *text)
     return code < smallest[length] || surrogate || code > 0x10FFFF ? 0 : length;
 }
 
-static bool is_control(const unsigned char *bytes)
+int printable_length(const char *text)
 {
-    return bytes[0] < ' ' || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0);
+    const unsigned char *bytes = (const unsigned char *)text;
+    bool control = bytes[0] < ' ' || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0);
+    return control ? 0 : utf8_length(text);
 }
 
 static bool capable_terminal(FILE *stream)
@@ -65,8 +69,8 @@ static void print_part(FILE *stream, enum style style, const char *text, size_t 
     if (styled)
         fprintf(stream, "\033[%sm", codes[style]);
     for (const char *end = text + size; text < end;) {
-        int length = utf8_length(text);
-        if (length == 0 || is_control((const unsigned char *)text))
+        int length = printable_length(text);
+        if (length == 0)
             fprintf(stream, "\\x%02x", (unsigned char)*text++);
         else
             text += fwrite(text, 1, (size_t)length, stream) ? length : end - text;
@@ -77,7 +81,8 @@ static void print_part(FILE *stream, enum style style, const char *text, size_t 
 
 void print_text(FILE *stream, enum style style, const char *text)
 {
-    print_part(stream, style, text, strlen(text));
+    if (!transcript_take(stream, NULL, style, text))
+        print_part(stream, style, text, strlen(text));
 }
 
 static size_t line_width(FILE *stream)
@@ -99,6 +104,8 @@ static size_t first_line(const char *text, size_t width)
 
 void print_row(FILE *stream, const char *label, enum style style, const char *text)
 {
+    if (transcript_take(stream, label, style, text))
+        return;
     size_t width = line_width(stream) - INDENT - LABEL_WIDTH;
     do {
         int padding = LABEL_WIDTH - (int)strlen(label);

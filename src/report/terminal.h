@@ -31,3 +31,6 @@ void progress_clear(void);
 
 /* The length of the UTF-8 character that starts `text`; 0 if it is malformed. */
 int utf8_length(const char *text);
+
+/* The same, but 0 for a control character too. */
+int printable_length(const char *text);

@@ -1,0 +1,57 @@
+/* The whole of a comparison in a table of bounded size: parts of the program by time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct cell {
+    size_t agreeing, differing;
+    size_t lone;       /* in one run only */
+    size_t uncompared; /* not hashed, divided in another way, or differing to no effect */
+    double distance;   /* the largest among the differing; 0 if none is known */
+};
+
+struct overview_row {
+    const char *name; /* a layer; for ops outside every layer, a source line or the op's name */
+    const char *last; /* if the row stands for several: the name of the last, or else NULL */
+    size_t parts;
+    struct cell *cells;
+};
+
+struct overview_column {
+    struct cell total;
+    bool has_losses;
+    uint32_t loss_step; /* the last in the column that has them */
+    double losses[2];
+};
+
+struct overview_mark {
+    size_t row, column;
+    size_t origin; /* among the finding's */
+};
+
+struct overview {
+    bool by_layer;
+    bool by_step;    /* or else by the op's place in its process */
+    uint64_t extent; /* in steps or ops */
+    uint64_t width;  /* of a column, in the same */
+    size_t row_count, column_count, mark_count;
+    struct overview_row *rows;
+    struct overview_column *columns;
+    struct overview_mark *marks;
+};
+
+static inline void cell_add(struct cell *sum, const struct cell *cell)
+{
+    sum->agreeing += cell->agreeing;
+    sum->differing += cell->differing;
+    sum->lone += cell->lone;
+    sum->uncompared += cell->uncompared;
+    sum->distance = cell->distance > sum->distance ? cell->distance : sum->distance;
+}
+
+static inline size_t cell_ops(const struct cell *cell)
+{
+    return cell->agreeing + cell->differing + cell->lone + cell->uncompared;
+}

@@ -1,0 +1,244 @@
+/* The page's map of layers by steps, and its picture of the elements that differ. */
+#include "report/page.h"
+#include "util/hash.h"
+#include "util/words.h"
+
+#include <math.h>
+
+enum shade {
+    SHADE_EMPTY,
+    SHADE_AGREES,
+    SHADE_FAINTEST,
+    SHADE_DEEPEST = SHADE_FAINTEST + 4,
+    SHADE_UNSIZED,
+    SHADE_LONE,
+    SHADE_UNCOMPARED,
+    SHADE_COUNT
+};
+
+enum {
+    DEPTHS = SHADE_DEEPEST - SHADE_FAINTEST + 1,
+    MOST_RULED_COLUMNS = 50
+};
+
+static const struct {
+    const char *class, *by_share, *by_distance;
+} shades[SHADE_COUNT] = {
+    [SHADE_AGREES] = {"same", "agree"},
+    {"d1", "up to 20% differ", "apart by under 1e-6"},
+    {"d2", "40%", "1e-4"},
+    {"d3", "60%", "1e-2"},
+    {"d4", "80%", "1"},
+    {"d5", "100%", "more"},
+    [SHADE_UNSIZED] = {"unsized", "differ, by an unknown amount"},
+    [SHADE_LONE] = {"lone", "only in one run"},
+    [SHADE_UNCOMPARED] = {"uncompared", "not compared"},
+};
+
+static enum shade shade_of_share(double share)
+{
+    return share > 0 ? SHADE_FAINTEST + (int)fmin(ceil(share * DEPTHS) - 1, DEPTHS - 1) : SHADE_AGREES;
+}
+
+static enum shade shade_of(const struct cell *cell, bool sized)
+{
+    if (cell->differing > 0 && !sized)
+        return shade_of_share((double)cell->differing / (double)(cell->differing + cell->agreeing));
+    if (cell->differing > 0 && cell->distance > 0)
+        return SHADE_FAINTEST + (int)fmax(0, fmin(floor(log10(cell->distance) / 2) + DEPTHS - 1, DEPTHS - 1));
+    return cell->differing    ? SHADE_UNSIZED
+           : cell->lone       ? SHADE_LONE
+           : cell->uncompared ? SHADE_UNCOMPARED
+           : cell->agreeing   ? SHADE_AGREES
+                              : SHADE_EMPTY;
+}
+
+const char *page_span(struct page *page, size_t first, size_t last)
+{
+    const struct overview *overview = &page->finding->overview;
+    uint64_t start = first * overview->width, end = (last + 1) * overview->width;
+    end = end < overview->extent ? end : overview->extent;
+    const char *noun = overview->by_step ? "step" : "op", *from = words_number(&page->arena, start);
+    return end - start == 1
+               ? arena_format(&page->arena, "%s %s", noun, from)
+               : arena_format(&page->arena, "%ss %s to %s", noun, from, words_number(&page->arena, end - 1));
+}
+
+static const char *describe_cell(struct arena *arena, const struct cell *cell, bool sized)
+{
+    const struct {
+        size_t count;
+        const char *state;
+    } tallies[] = {{cell->differing, "differing"},
+                   {cell->agreeing, "agreeing"},
+                   {cell->lone, "in one run"},
+                   {cell->uncompared, "not compared"}};
+    const char *text = NULL;
+    for (size_t i = 0; i < COUNT_OF(tallies); i++)
+        if (tallies[i].count > 0)
+            text = words_join(
+                arena, text, ", ",
+                arena_format(arena, "%s %s", words_count(arena, tallies[i].count, "op"), tallies[i].state));
+    return sized && cell->distance > 0 ? arena_format(arena, "%s; up to %.1e apart", text, cell->distance)
+                                       : text;
+}
+
+/* Neighbours of one shade are one rectangle. Returns the set of shades used. */
+static unsigned put_cells(struct page *page, const struct overview_row *row, bool sized)
+{
+    size_t count = page->finding->overview.column_count;
+    unsigned used = 0;
+    page_put(page, "<svg viewBox=\"0 0 %zu 1\" preserveAspectRatio=\"none\">", count);
+    for (size_t first = 0, end; first < count; first = end) {
+        enum shade shade = shade_of(&row->cells[first], sized);
+        struct cell sum = {0};
+        for (end = first; end < count && shade_of(&row->cells[end], sized) == shade; end++)
+            cell_add(&sum, &row->cells[end]);
+        used |= 1U << shade;
+        if (shade != SHADE_EMPTY)
+            page_put(page,
+                     "<rect class=\"%s\" x=\"%zu\" width=\"%zu\" height=\"1\"><title>%s: %s</title></rect>",
+                     shades[shade].class, first, end - first, page_span(page, first, end - 1),
+                     describe_cell(&page->arena, &sum, sized));
+    }
+    page_put(page, "</svg>");
+    return used;
+}
+
+static unsigned put_row(struct page *page, size_t index, bool sized)
+{
+    const struct overview *overview = &page->finding->overview;
+    const struct overview_row *row = &overview->rows[index];
+    bool first = overview->mark_count > 0 && overview->marks->origin == 0 && overview->marks->row == index;
+    const char *name =
+        row->last ? arena_format(&page->arena, "%s and %zu more", row->name, row->parts - 1) : row->name;
+    page_put(page, "<div class=\"name%s\" title=\"%s%s%s\"><bdi>%s</bdi></div><div class=\"strip\">",
+             first ? " bold" : "", row->name, row->last ? " to " : "", row->last ? row->last : "", name);
+    unsigned used = put_cells(page, row, sized);
+    for (size_t i = overview->mark_count; i-- > 0;) {
+        const struct overview_mark *mark = &overview->marks[i];
+        if (mark->row == index)
+            page_put(page, "<i class=\"origin%s\" style=\"left:%g%%\" title=\"%s\"></i>",
+                     mark->origin ? " further" : "",
+                     100 * ((double)mark->column + 0.5) / (double)overview->column_count,
+                     describe_place(&page->arena, &page->finding->origins.items[mark->origin].at));
+    }
+    page_put(page, "</div>\n");
+    return used;
+}
+
+static void put_legend(struct page *page, unsigned used, bool sized)
+{
+    unsigned depths = ((1U << DEPTHS) - 1) << SHADE_FAINTEST;
+    used |= used & depths ? depths : 0;
+    for (enum shade shade = SHADE_AGREES; shade < SHADE_COUNT; shade++)
+        if (used & 1U << shade)
+            page_put(page, "<span><i class=\"%s\"></i>%s</span>\n", shades[shade].class,
+                     sized && shades[shade].by_distance ? shades[shade].by_distance : shades[shade].by_share);
+}
+
+void page_map(struct page *page)
+{
+    const struct finding *finding = page->finding;
+    const struct overview *overview = &finding->overview;
+    if (overview->row_count == 0)
+        return;
+    bool diverged = finding->verdict == VERDICT_DIVERGED;
+    bool sized = finding->traces[SIDE_A]->has_sketches && finding->traces[SIDE_B]->has_sketches;
+    const char *unit = overview->by_step ? "step" : "op";
+    page_put(
+        page,
+        "<section id=\"map\">\n<h2>%s</h2>\n<p class=\"note\">Rows are %s, in order of first use. Time runs "
+        "to the right, %s to a column. %s</p>\n<div class=\"card\">\n"
+        "<div class=\"map%s\" style=\"--columns:%zu;--rows:%zu\">\n",
+        diverged ? "Where it starts, and how it spreads" : "What was compared",
+        overview->by_layer ? "the layers and the source lines outside them" : "source lines",
+        words_count(&page->arena, overview->width, unit),
+        !diverged ? ""
+        : sized   ? "The colour is the largest relative difference in an op's output."
+                  : "The colour is the share of ops whose outputs differ.",
+        overview->column_count <= MOST_RULED_COLUMNS ? " ruled" : "", overview->column_count,
+        overview->row_count);
+    unsigned used = 0;
+    for (size_t row = 0; row < overview->row_count; row++)
+        used |= put_row(page, row, sized);
+    page_put(page, "<div class=\"unit\">%s</div><svg class=\"axis\">", unit);
+    page_axis(page, (double)overview->extent - 1, (double)(overview->width * overview->column_count), 0.5,
+              16);
+    page_put(page, "</svg>\n</div>\n<p class=\"legend\">\n");
+    if (overview->mark_count > 0)
+        page_put(page, "<span><i class=\"origin\"></i>the origin</span>\n");
+    if (overview->mark_count > 1)
+        page_put(page, "<span><i class=\"origin further\"></i>a further origin</span>\n");
+    put_legend(page, used, sized);
+    page_put(page, "</p>\n</div>\n</section>\n");
+}
+
+/* One path for each shade, as a picture may have tens of thousands of cells. */
+static unsigned put_heat(struct page *page, const struct measurement *measurement)
+{
+    size_t rows = measurement->heat.rows, columns = measurement->heat.columns;
+    unsigned used = 1U << SHADE_AGREES;
+    page_put(page,
+             "<svg class=\"heat\" role=\"img\" aria-label=\"The elements that differ\" style=\"--shape:%g\" "
+             "viewBox=\"0 0 %zu %zu\" preserveAspectRatio=\"none\">"
+             "<rect class=\"same\" width=\"100%%\" height=\"100%%\"/>\n",
+             (double)rows / (double)columns, columns, rows);
+    for (enum shade shade = SHADE_FAINTEST; shade <= SHADE_DEEPEST; shade++) {
+        page_put(page, "<path class=\"%s\" d=\"", shades[shade].class);
+        for (size_t row = 0; row < rows; row++) {
+            const float *cells = measurement->heat.cells + row * columns;
+            for (size_t first = 0, end; first < columns; first = end + 1) {
+                for (end = first; end < columns && shade_of_share(cells[end]) == shade;)
+                    end++;
+                if (end > first)
+                    page_put(page, "M%zu %zuh%zuv1H%zuz", first, row, end - first, first);
+                used |= (unsigned)(end > first) << shade;
+            }
+        }
+        page_put(page, "\"/>\n");
+    }
+    page_put(page, "</svg>\n");
+    return used;
+}
+
+void page_elements(struct page *page)
+{
+    if (page->finding->origins.count == 0)
+        return;
+    struct arena *arena = &page->arena;
+    const struct measurement *measurement = &page->finding->origins.items->measurement;
+    page_put(page, "<section id=\"elements\">\n<h2>Which elements differ</h2>\n<p class=\"note\">");
+    if (!measurement->heat.cells || measurement->heat.rows == 0 || measurement->heat.columns == 0) {
+        if (measurement->obstacle)
+            page_put(page, "There is no picture of them: %s.", measurement->obstacle);
+        else if (page->finding->explanation.attempted)
+            page_put(page,
+                     "There is no picture of them, as the reruns saved no tensor of this op that differs.");
+        else
+            page_put(
+                page,
+                "A recording holds hashes, not values. For a picture, whoever made the runs can use "
+                "<code>ndbisect explain A B --html FILE</code>, which reruns them as far as the origin.");
+        page_put(page, "</p>\n</section>\n");
+        return;
+    }
+    uint64_t cells = (uint64_t)measurement->heat.rows * measurement->heat.columns;
+    bool shrunk = cells < measurement->count;
+    page_put(page,
+             "The origin's %s, %s, laid out as a matrix: %s of its %s differ. %s</p>\n<div class=\"card\">\n",
+             measurement->of_input ? "input" : "output",
+             measurement->tensor ? measurement->tensor : "a tensor",
+             words_number(arena, measurement->differing), words_count(arena, measurement->count, "element"),
+             shrunk ? arena_format(arena, "A cell stands for about %s.",
+                                   words_count(arena, (measurement->count + cells - 1) / cells, "element"))
+                    : "A cell is one element.");
+    unsigned used = put_heat(page, measurement);
+    page_put(page, "<p class=\"legend\">\n");
+    if (shrunk)
+        put_legend(page, used, false);
+    else
+        page_put(page,
+                 "<span><i class=\"same\"></i>agrees</span>\n<span><i class=\"d5\"></i>differs</span>\n");
+    page_put(page, "</p>\n</div>\n</section>\n");
+}
