@@ -123,6 +123,7 @@ static const struct setting_rule setting_rules[] = {
     {"python.version", CAUSE_CODE_CHANGE, "Python", pin_versions},
     {"git.commit", CAUSE_UNKNOWN, "the git commit"},
     {"env.PYTHONHASHSEED", CAUSE_INPUT_DATA},
+    {"env.NDBISECT_PIN", CAUSE_UNKNOWN, "--pin"},
     {"env.*", CAUSE_UNKNOWN},
 };
 

@@ -4,6 +4,7 @@
 extern const struct probe python_probe;
 extern const struct probe native_probe;
 extern const struct probe system_probe;
+extern const struct probe pins_probe;
 extern const struct probe api_probe;
 extern const struct probe pytorch_probe;
 extern const struct probe tensorflow_probe;
@@ -14,7 +15,7 @@ extern const struct probe cudnn_probe;
 extern const struct probe cupti_probe;
 
 const struct probe *const probes[] = {
-    &python_probe,     &native_probe, &system_probe, &api_probe, &pytorch_probe,
+    &python_probe,     &native_probe, &system_probe, &pins_probe, &api_probe, &pytorch_probe,
     &tensorflow_probe, &mpi_probe,    &cuda_probe,
 #ifdef HAVE_CUDNN
     &cudnn_probe,

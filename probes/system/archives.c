@@ -1,4 +1,5 @@
 /* Lists a zip archive, whose members come in an order of their own, as a folder's files do. */
+#include "runtime/pinned.h"
 #include "system.h"
 
 #include <limits.h>
@@ -44,5 +45,8 @@ bool archive_list(int descriptor, uint64_t size, struct inflow *listing)
         listing_add(listing, member.name, member.name_length < NAME_MAX ? member.name_length : NAME_MAX);
         offset += (off_t)(head + member.name_length + member.extra_length + member.comment_length);
     }
+    /* The program will not see the order in the file. */
+    if (pinned()->listings)
+        listing->sequence = (uint32_t)(listing->value + (uint64_t)pinned()->reversed);
     return true;
 }

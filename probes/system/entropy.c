@@ -1,6 +1,7 @@
 /* Records that entropy was read or drawn from, though never what it was, and the seeds that are not from it.
  */
 #include "probes/native/modules.h"
+#include "probes/pins/pins.h"
 #include "runtime/hooks.h"
 #include "system.h"
 #include "util/text.h"
@@ -76,18 +77,22 @@ void entropy_read(const char *call, const void *caller)
 }
 
 /* It mostly asks the processor, and not the system. */
-static void notice_device(const char *symbol)
+static unsigned read_device(void *device)
 {
-    (void)symbol;
+    const struct binding *binding = hook_binding();
     struct visit visit;
-    if (!system_affords(INFLOW_ENTROPY) || !system_enter(&visit, NULL))
-        return;
-    note_entropy(NULL);
-    record_read("std::random_device", NULL, interpreter_place() == PLACE_NO_PYTHON);
-    system_leave(&visit);
+    unsigned value;
+    if (pin_random_device(&value, __builtin_return_address(0)))
+        return value;
+    if (probe_recording() && system_affords(INFLOW_ENTROPY) && system_enter(&visit, NULL)) {
+        note_entropy(NULL);
+        record_read("std::random_device", NULL, interpreter_place() == PLACE_NO_PYTHON);
+        system_leave(&visit);
+    }
+    return HOOK_REAL(binding, read_device)(device);
 }
 
-HOOK_NOTICE(_ZNSt13random_device9_M_getvalEv, notice_device);
+HOOK_PIN(_ZNSt13random_device9_M_getvalEv, read_device);
 
 bool entropy_drawn(const char *call, unsigned flags, const struct call_site *made)
 {
@@ -105,13 +110,14 @@ bool entropy_drawn(const char *call, unsigned flags, const struct call_site *mad
 }
 
 /* In seconds or thousandths of them, whole or cut to 32 bits; in finer units only whole. */
-static bool is_the_time(uint64_t seed)
+bool seed_is_the_time(uint64_t seed, uint64_t earlier_seconds)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     for (uint64_t unit = 1; unit <= NANOSECONDS; unit *= MILLISECONDS) {
         uint64_t age = ((uint64_t)now.tv_sec + 1) * unit - seed;
-        if ((unit <= MILLISECONDS && seed <= UINT32_MAX ? (uint32_t)age : age) <= CLOCK_SLACK_SECONDS * unit)
+        if ((unit <= MILLISECONDS && seed <= UINT32_MAX ? (uint32_t)age : age) <=
+            (CLOCK_SLACK_SECONDS + earlier_seconds) * unit)
             return true;
     }
     return false;
@@ -122,7 +128,7 @@ void entropy_seeded(const char *call, uint64_t seed, unsigned flags, const void 
     struct visit visit;
     if (!probe_recording() || !system_affords(INFLOW_SEED) || !system_enter(&visit, caller))
         return;
-    unsigned source = is_the_time(seed) ? INFLOW_CLOCK : seed == (uint64_t)getpid() ? INFLOW_PID : 0;
+    unsigned source = seed_is_the_time(seed, 0) ? INFLOW_CLOCK : seed == (uint64_t)getpid() ? INFLOW_PID : 0;
     struct inflow seeding = {INFLOW_SEED, flags | source, call, .value = seed};
     if ((source || !program_has_entropy) && system_locate(&seeding, caller) && on_own_behalf(caller) &&
         system_admit(&seeding, seed))

@@ -90,7 +90,7 @@ void interpreter_notice(const char *path, const void *caller)
     system_leave(&visit);
 }
 
-static bool keeps_house(const char *file)
+bool interpreter_keeps_house(const char *file)
 {
     for (size_t i = 0; i < COUNT_OF(housekeepers); i++)
         if (starts_with(file, housekeepers[i]))
@@ -107,7 +107,7 @@ static enum python_place place_of(const struct python_frame *frame)
             starts_with(function->file, "<frozen zipimport"))
             return PLACE_IMPORT;
         if (place == PLACE_USER && strcmp(function->file, "random.py") != 0)
-            place = keeps_house(function->file) ? PLACE_HOUSEKEEPING : PLACE_LIBRARY;
+            place = interpreter_keeps_house(function->file) ? PLACE_HOUSEKEEPING : PLACE_LIBRARY;
     }
     return place;
 }

@@ -1,5 +1,6 @@
 /* The C library's functions that let something in. Each calls the real one first, and can run before any
  * constructor has. */
+#include "probes/pins/pins.h"
 #include "runtime/symbols.h"
 #include "system.h"
 
@@ -30,11 +31,17 @@ typedef int entry_order(const struct dirent **, const struct dirent **);
     }                                                                    \
     result wrap_##name parameters
 
+static void opened_to_read(const char *call, const char *path, int descriptor, const void *caller)
+{
+    if (!pin_device(path, descriptor, caller))
+        files_opened(call, path, descriptor, caller);
+}
+
 static int opened(int folder, const char *path, int flags, int descriptor, const void *caller)
 {
     if (descriptor >= 0 && (flags & O_ACCMODE) != O_WRONLY &&
         !(flags & (O_CREAT | O_TRUNC | O_DIRECTORY | O_PATH)) && (folder == AT_FDCWD || path[0] == '/'))
-        files_opened("open", path, descriptor, caller);
+        opened_to_read("open", path, descriptor, caller);
     return descriptor;
 }
 
@@ -67,27 +74,29 @@ static int opened(int folder, const char *path, int flags, int descriptor, const
         return opened(AT_FDCWD, path, flags, real_##name()(path, flags), CALLER); \
     }
 
-#define WRAP_FOPEN(name)                                       \
-    WRAP(FILE *, name, (const char *path, const char *mode))   \
-    {                                                          \
-        FILE *file = real_##name()(path, mode);                \
-        if (file && mode[0] == 'r')                            \
-            files_opened("fopen", path, fileno(file), CALLER); \
-        return file;                                           \
+#define WRAP_FOPEN(name)                                         \
+    WRAP(FILE *, name, (const char *path, const char *mode))     \
+    {                                                            \
+        FILE *file = real_##name()(path, mode);                  \
+        if (file && mode[0] == 'r')                              \
+            opened_to_read("fopen", path, fileno(file), CALLER); \
+        return file;                                             \
     }
 
-#define WRAP_READDIR(name)                            \
-    WRAP(struct dirent *, name, (DIR * folder))       \
-    {                                                 \
-        struct dirent *entry = real_##name()(folder); \
-        listings_read(folder, entry);                 \
-        return entry;                                 \
+#define WRAP_READDIR(name)                                              \
+    WRAP(struct dirent *, name, (DIR * folder))                         \
+    {                                                                   \
+        struct dirent *entry = pin_listing_next(folder, real_##name()); \
+        listings_read(folder, entry);                                   \
+        return entry;                                                   \
     }
 
 #define WRAP_SCANDIR(name)                                                                                \
     WRAP(int, name, (const char *path, struct dirent ***entries, entry_filter *keep, entry_order *order)) \
     {                                                                                                     \
         int count = real_##name()(path, entries, keep, order);                                            \
+        if (count > 0 && !order)                                                                          \
+            pin_listing_sort(*entries, (size_t)count);                                                    \
         if (count > 0)                                                                                    \
             listings_scanned(path, *entries, count, CALLER);                                              \
         return count;                                                                                     \
@@ -96,6 +105,7 @@ static int opened(int folder, const char *path, int flags, int descriptor, const
 #define WRAP_SEED(name, type)                             \
     WRAP(void, name, (type seed))                         \
     {                                                     \
+        seed = (type)pin_seed((uint64_t)seed);            \
         real_##name()(seed);                              \
         entropy_seeded(#name, (uint64_t)seed, 0, CALLER); \
     }
@@ -137,13 +147,35 @@ WRAP(DIR *, fdopendir, (int descriptor))
 WRAP(int, closedir, (DIR * folder))
 {
     listings_read(folder, NULL);
+    pin_listing_forget(folder);
     return real_closedir()(folder);
+}
+
+WRAP(void, rewinddir, (DIR * folder))
+{
+    pin_listing_forget(folder);
+    real_rewinddir()(folder);
+}
+
+WRAP(long, telldir, (DIR * folder))
+{
+    const size_t *position = pin_listing_position(folder, real_readdir());
+    return position ? (long)*position : real_telldir()(folder);
+}
+
+WRAP(void, seekdir, (DIR * folder, long wanted))
+{
+    size_t *position = pin_listing_position(folder, real_readdir());
+    if (position)
+        *position = (size_t)wanted;
+    else
+        real_seekdir()(folder, wanted);
 }
 
 WRAP(ssize_t, getrandom, (void *bytes, size_t size, unsigned flags))
 {
     ssize_t count = real_getrandom()(bytes, size, flags);
-    if (count > 0)
+    if (count > 0 && !pin_bytes(bytes, (size_t)count, CALLER))
         entropy_read("getrandom", CALLER);
     return count;
 }
@@ -151,7 +183,7 @@ WRAP(ssize_t, getrandom, (void *bytes, size_t size, unsigned flags))
 WRAP(int, getentropy, (void *bytes, size_t size))
 {
     int result = real_getentropy()(bytes, size);
-    if (result == 0)
+    if (result == 0 && !pin_bytes(bytes, size, CALLER))
         entropy_read("getentropy", CALLER);
     return result;
 }

@@ -59,6 +59,7 @@ void listings_scanned(const char *path, struct dirent *const *entries, int count
 /* entropy.c */
 void entropy_read(const char *call, const void *caller);
 void entropy_seeded(const char *call, uint64_t seed, unsigned flags, const void *caller);
+bool seed_is_the_time(uint64_t seed, uint64_t earlier_seconds);
 
 /* Returns whether the draw is the program's own. */
 bool entropy_drawn(const char *call, unsigned flags, const struct call_site *made);
@@ -81,6 +82,9 @@ enum python_place {
 void interpreter_notice(const char *path, const void *caller);
 enum python_place interpreter_place(void);
 bool interpreter_in_user_code(void);
+
+/* Whether a library's file, named from its folder of packages, makes names or keys. */
+bool interpreter_keeps_house(const char *file);
 
 /* Where the calling Python code makes a generator; NULL during an import. */
 const struct call_site *interpreter_site(void);

@@ -1,5 +1,7 @@
 #include "cmd/options.h"
 
+#include "job/pins.h"
+#include "job/variables.h"
 #include "report/json.h"
 #include "report/terminal.h"
 
@@ -25,6 +27,8 @@ static const struct {
     [OPTION_STEPS] = {"steps", 0, "N", "stop the command after N optimizer updates"},
     [OPTION_SKETCH] = {"sketch", 0, NULL, "also record how far apart tensors are, for sizes and --tolerance"},
     [OPTION_REPLAY] = {"replay", 0, "NAME", "also run the JAX function NAME op by op, to see inside it"},
+    [OPTION_PIN] = {"pin", 0, "LIST",
+                    "hold still: entropy, clock, listings, memory, deterministic, threads=N"},
     [OPTION_CAPTURE] = {"capture", 0, "OP",
                         "save an op's tensors as .npy; OP is like aten::sum,step=3,nth=2"},
     [OPTION_CAPTURE_SIZE] = {"capture-size", 0, "N",
@@ -68,6 +72,26 @@ static bool parse_tolerance(const char *text, double *tolerance, struct error *e
     return true;
 }
 
+/* The command, and the recipe for its reruns, get the pins from the environment. */
+static bool add_pins(const char *list, struct error *error)
+{
+    struct pins pins;
+    struct arena arena = {0};
+    const char *earlier = getenv(VARIABLE_PIN);
+    setenv(VARIABLE_PIN, earlier && *earlier ? arena_format(&arena, "%s,%s", earlier, list) : list, true);
+    arena_free(&arena);
+    return *list ? pins_parse(list, &pins, error)
+                 : FAIL(error, "--pin needs a list, such as entropy,threads=1");
+}
+
+static bool inherits_valid_pins(struct error *error)
+{
+    struct pins pins;
+    struct error cause;
+    return pins_parse(getenv(VARIABLE_PIN), &pins, &cause) ||
+           FAIL(error, "in " VARIABLE_PIN ", %s", cause.message);
+}
+
 static bool store(enum option_id id, const char *value, struct options *options, struct error *error)
 {
     options->given |= TAKES(id);
@@ -81,6 +105,8 @@ static bool store(enum option_id id, const char *value, struct options *options,
         return *value || FAIL(error, "--replay needs the name of a jitted function");
     case OPTION_HTML:
         return (*value && *value != '-') || FAIL(error, "--html needs the name of a file");
+    case OPTION_PIN:
+        return add_pins(value, error);
     case OPTION_RUNS:
         return parse_whole(id, value, 2, MOST_RUNS, &options->runs, error);
     case OPTION_STEPS:
@@ -144,7 +170,7 @@ bool options_parse(const struct command *command, int count, char **words, struc
     }
     options->operands = words + optind;
     options->operand_count = count - optind;
-    return true;
+    return !takes(command, OPTION_PIN) || inherits_valid_pins(error);
 }
 
 void options_print_help(const struct command *command)

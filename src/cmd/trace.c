@@ -69,7 +69,7 @@ const struct command command_trace = {
         "  ndbisect trace -o run-a --steps 20 -- python train.py\n"
         "  LD_PRELOAD=libndbisect.so " VARIABLE_OUT "=run-a python train.py     (without the launcher)\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) |
-               TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),
+               TAKES(OPTION_PIN) | TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),
     .runs_program = true,
     .trouble = EXIT_LAUNCH_FAILED,
     .run = run,

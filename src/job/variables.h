@@ -22,5 +22,8 @@
 /* Set by ndbisect for the processes under a launch: the path of its file. */
 #define VARIABLE_LAUNCH VARIABLE_PREFIX "LAUNCH"
 
+/* Set by the library for a child whose entropy is pinned: its place in the job's family tree. */
+#define VARIABLE_ROLE VARIABLE_PREFIX "ROLE"
+
 /* Set when there is no launcher: the pid of the process whose exit status is the launch's. */
 #define VARIABLE_ROOT VARIABLE_PREFIX "ROOT"

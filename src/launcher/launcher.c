@@ -1,5 +1,6 @@
 #include "launcher/launcher.h"
 
+#include "job/pins.h"
 #include "job/recipes.h"
 #include "job/variables.h"
 #include "lines/lines.h"
@@ -86,6 +87,18 @@ static void list_variables(struct running *running)
     LIST_ADD(running->variables, NULL);
 }
 
+static void prepare_pins(void)
+{
+    struct pins pins;
+    struct error error;
+    char *tunables = pins_parse(getenv(VARIABLE_PIN), &pins, &error) && pins.memory
+                         ? list_with_word(getenv("GLIBC_TUNABLES"), ":", PIN_MEMORY_TUNABLE)
+                         : NULL;
+    if (tunables)
+        setenv("GLIBC_TUNABLES", tunables, true);
+    free(tunables);
+}
+
 static void set_environment(const struct running *running)
 {
     struct arena arena = {0};
@@ -97,11 +110,13 @@ static void set_environment(const struct running *running)
     setenv(VARIABLE_OUT, arena_format(&arena, "%.*s", (int)(strrchr(path, '/') - path), path), true);
     setenv(VARIABLE_LAUNCH, path, true);
     unsetenv(VARIABLE_ROOT);
+    unsetenv(VARIABLE_ROLE);
     unsetenv(VARIABLE_STEPS);
     unsetenv(VARIABLE_SKETCH);
     unsetenv(VARIABLE_REPLAY);
     for (const char *const *entry = running->variables.items; *entry; entry++)
         putenv((char *)*entry);
+    prepare_pins();
     if (running->request->unrecorded)
         setenv(VARIABLE_OUT, "", true);
     if (running->request->steps)

@@ -1,6 +1,7 @@
 /* Puts the library and its variables back into environments that have lost them, as after `env -i` or in
  * `LD_PRELOAD=libtcmalloc.so python`. */
 #include "job/variables.h"
+#include "runtime/pinned.h"
 #include "runtime/runtime.h"
 #include "util/text.h"
 
@@ -17,7 +18,7 @@ enum {
     MAX_VARIABLES = 16
 };
 
-static const char *library; /* NULL unless this process is traced */
+static const char *library; /* NULL unless this process is traced or pinned */
 static char *variables[MAX_VARIABLES];
 static size_t variable_count;
 
@@ -58,7 +59,7 @@ static void make_library_absolute(void)
 void environment_start(void)
 {
     Dl_info self;
-    if (!settings.traced || !dladdr(&library, &self))
+    if (!(settings.traced || pinned_at_all()) || !dladdr(&library, &self))
         return;
     library = self.dli_fname;
     if (library[0] != '/')
@@ -73,7 +74,7 @@ static struct survey survey_of(char *const environment[])
     struct survey survey = {.preload = ""};
     for (; environment && environment[survey.count]; survey.count++) {
         const char *entry = environment[survey.count];
-        survey.has_settings |= starts_with(entry, VARIABLE_OUT "=");
+        survey.has_settings |= starts_with(entry, settings.traced ? VARIABLE_OUT "=" : VARIABLE_PIN "=");
         if (starts_with(entry, PRELOAD))
             survey.preload = entry + strlen(PRELOAD);
     }

@@ -1,6 +1,9 @@
 /* Follows the job into the programs that it runs. This code may run in the child of a vfork, so it allocates
  * only on the stack. */
+#include "job/variables.h"
+#include "runtime/pinned.h"
 #include "runtime/runtime.h"
+#include "util/text.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -67,6 +70,26 @@ static int perform(const struct call *call, char *const environment[])
     return -1;
 }
 
+static int perform_in_role(const struct call *call, char *const environment[])
+{
+    char role[ROLE_ENTRY_BYTES];
+    const char *present = NULL;
+    size_t count = 0, kept = 0;
+    for (; environment && environment[count]; count++)
+        if (starts_with(environment[count], VARIABLE_ROLE "="))
+            present = environment[count] + sizeof VARIABLE_ROLE;
+    if (count * sizeof *environment > MAX_STACK_BYTES ||
+        !pinned_role_entry(role, call->words ? call->words[0] : NULL, call->spawn != NULL, present))
+        return perform(call, environment);
+    char **copy = alloca((count + 2) * sizeof *copy);
+    for (size_t i = 0; i < count; i++)
+        if (!starts_with(environment[i], VARIABLE_ROLE "="))
+            copy[kept++] = environment[i];
+    copy[kept] = role;
+    copy[kept + 1] = NULL;
+    return perform(call, copy);
+}
+
 static int perform_traced(const struct call *call, char *const environment[])
 {
     char **added;
@@ -74,9 +97,9 @@ static int perform_traced(const struct call *call, char *const environment[])
     if (room > MAX_STACK_BYTES)
         trace_mark_failure(settings.launch_path, E2BIG);
     if (room == 0 || room > MAX_STACK_BYTES)
-        return perform(call, environment);
+        return perform_in_role(call, environment);
     void *copy = alloca(room);
-    return perform(call, environment_complete(environment, copy, &added));
+    return perform_in_role(call, environment_complete(environment, copy, &added));
 }
 
 static int run_file(bool search, const char *file, char *const words[], char *const environment[])

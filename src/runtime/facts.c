@@ -61,6 +61,7 @@ static const char *const numeric_variables[] = {
     "NCCL_SHM_DISABLE",
     "NCCL_TUNER_PLUGIN",
     "NCCL_WIN_ENABLE",
+    "NDBISECT_PIN",
     "NPY_DISABLE_CPU_FEATURES",
     "NVIDIA_TF32_OVERRIDE",
     "OMP_DYNAMIC",

@@ -100,7 +100,7 @@ void *hook_thunk_for(const struct hook *hook, void *real)
 static void *enter(const struct binding *binding)
 {
     const struct hook *hook = binding->hook;
-    if (!settings.traced || ((const struct listed_library *)binding->library)->forwards)
+    if (!(settings.traced || hook->pins) || ((const struct listed_library *)binding->library)->forwards)
         return binding->real;
     if (hook->notice) {
         int saved_errno = errno;

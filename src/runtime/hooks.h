@@ -10,6 +10,7 @@ struct hook {
     void *wrapper;                    /* NULL to pass the call on as it is */
     void (*notice)(const char *name); /* or NULL; runs before the call */
     unsigned variant;                 /* for the wrapper */
+    bool pins;                        /* it runs in a process that is not traced, too */
 };
 
 /* A loaded library that defines hooked functions. It is never unloaded. */
@@ -52,6 +53,9 @@ void *hook_wrap(struct hooked_library *library, const char *prefix, void *addres
 /* Only tells `notice` of each call, so it needs no signature. */
 #define HOOK_NOTICE(symbol, notice) HOOK_ROW(hook_##symbol, #symbol, 0, notice, 0)
 
+/* For a hook that a pin needs, with or without a trace. */
+#define HOOK_PIN(symbol, wrapper) HOOK_LISTED(hook_##symbol, #symbol) = {#symbol, wrapper, 0, 0, true}
+
 #define HOOK_CHECK(name, pointer_type, wrapper)                                        \
     _Static_assert(__builtin_types_compatible_p(pointer_type, __typeof__(&(wrapper))), \
                    "the wrapper of " name " does not have the type that the header declares")
@@ -64,10 +68,13 @@ void *hook_wrap(struct hooked_library *library, const char *prefix, void *addres
     ".size " name ", . - " name "\n.popsection\n"
 
 /* The linker gathers the rows. */
-#define HOOK_ROW(row, name, wrapper, notice, variant)                                           \
+#define HOOK_LISTED(row, name)                                                                  \
     __asm__(HOOK_STUB(name, #row) ".pushsection ndbisect_hooks, \"aw\"\n.balign 8\n.quad " #row \
                                   "\n.popsection");                                             \
-    __attribute__((used, visibility("hidden"))) const struct hook row = {name, wrapper, notice, variant}
+    __attribute__((used, visibility("hidden"))) const struct hook row
+
+#define HOOK_ROW(row, name, wrapper, notice, variant) \
+    HOOK_LISTED(row, name) = {name, wrapper, notice, variant}
 
 /* A hook that needs no relocation, so that thousands cost nothing as a process starts. `wrapper` is a hidden
  * symbol, and `variant` is text for the assembler. hook_wrap does not know it. */

@@ -1,7 +1,7 @@
 runtime_sources = files(
   'audit.c', 'callers.c', 'children.c', 'choices.c', 'deliveries.c', 'device.c', 'endings.c', 'environment.c',
   'exec.c', 'facts.c', 'file.c', 'handles.c', 'hook_names.c', 'hooks.c', 'hooks_entry.S', 'inflows.c',
-  'libraries.c', 'record.c', 'references.c', 'shell.c', 'sketches.c', 'start.c', 'symbols.c')
+  'libraries.c', 'pinned.c', 'record.c', 'references.c', 'shell.c', 'sketches.c', 'start.c', 'symbols.c')
 runtime_sources += files('capture.c', 'capture_files.c', 'capture_manifest.c')
 runtime_exports = meson.current_source_dir() / 'exports.map'
 runtime_parts = [job_lib, trace_writer_lib, digest_lib]

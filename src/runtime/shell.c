@@ -1,5 +1,6 @@
 /* Follows the job through system and popen. They start the shell from inside libc, out of the reach of
  * exec.c, so what the environment lacks is exported at the start of the shell's command. */
+#include "runtime/pinned.h"
 #include "runtime/runtime.h"
 
 #include <dlfcn.h>
@@ -24,14 +25,20 @@ static void put_export(FILE *stream, const char *variable)
 static char *with_exports(const char *command)
 {
     size_t room = command ? environment_room(environ) : 0, size;
-    if (room == 0)
+    char role[ROLE_ENTRY_BYTES];
+    bool has_role = command && pinned_role_entry(role, "sh", true, NULL);
+    if (room == 0 && !has_role)
         return NULL;
-    char *text = NULL, **added;
-    void *copy = malloc(room);
+    char *text = NULL, **added = NULL;
+    void *copy = malloc(room + 1);
     FILE *stream = copy ? open_memstream(&text, &size) : NULL;
     if (stream) {
-        for (environment_complete(environ, copy, &added); *added; added++)
+        if (room > 0)
+            environment_complete(environ, copy, &added);
+        for (; added && *added; added++)
             put_export(stream, *added);
+        if (has_role)
+            put_export(stream, role);
         fputs(command, stream);
         bool whole = !ferror(stream);
         if (fclose(stream) != 0 || !whole) {

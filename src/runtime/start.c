@@ -3,6 +3,7 @@
 #include "job/variables.h"
 #include "runtime/capture.h"
 #include "runtime/hooks_entry.h"
+#include "runtime/pinned.h"
 #include "runtime/runtime.h"
 #include "trace/names.h"
 
@@ -120,6 +121,7 @@ __attribute__((constructor)) static void start(int count, char **command)
     (void)count;
     int saved_errno = errno;
     references_clear_weak();
+    pinned_start(command);
     const char *directory = getenv(VARIABLE_OUT);
     if (directory && *directory && read_steps() &&
         (join_launch(directory) || begin_launch(directory, command)))

@@ -27,7 +27,7 @@ void *symbol_in(void *handle, const char *name)
     return address;
 }
 
-static const struct link_map *object_at(const void *address)
+const struct link_map *symbols_object_at(const void *address)
 {
 #ifdef DLFO_EH_SEGMENT_TYPE
     /* Since glibc 2.35. dladdr1 also searches all of the library's symbols. */
@@ -55,7 +55,7 @@ static void *open_loaded(const char *path)
 
 void *symbols_library_at(const void *address, const char **path)
 {
-    const struct link_map *object = object_at(address);
+    const struct link_map *object = symbols_object_at(address);
     if (!object)
         return NULL;
     *path = object->l_name;
@@ -64,7 +64,8 @@ void *symbols_library_at(const void *address, const char **path)
 
 bool symbols_precede_ours(const void *caller)
 {
-    const struct link_map *object = object_at(caller), *earlier = object_at(symbol_is_ours)->l_prev;
+    const struct link_map *object = symbols_object_at(caller),
+                          *earlier = symbols_object_at(symbol_is_ours)->l_prev;
     while (earlier && earlier != object)
         earlier = earlier->l_prev;
     return earlier != NULL;
@@ -83,7 +84,7 @@ static void *symbol_under(const char *path, const char *name)
 
 static const char *file_name(const void *address)
 {
-    const struct link_map *object = object_at(address);
+    const struct link_map *object = symbols_object_at(address);
     const char *slash = object ? strrchr(object->l_name, '/') : NULL;
     return slash ? slash + 1 : "";
 }
@@ -98,7 +99,7 @@ static bool other_major_version(const void *a, const void *b)
 
 void *symbol_for_caller(const char *name, const void *caller)
 {
-    const struct link_map *object = object_at(caller);
+    const struct link_map *object = symbols_object_at(caller);
     void *global = symbol_in(RTLD_NEXT, name), *own = object ? symbol_under(object->l_name, name) : NULL;
     return global && !(own && other_major_version(global, own)) ? global : own;
 }

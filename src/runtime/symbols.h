@@ -12,6 +12,9 @@ dlsym_function *symbols_real_dlsym(void);
 /* The real dlsym, asked by this library. */
 void *symbol_in(void *handle, const char *name);
 
+/* The program or library that holds an address, or NULL. */
+const struct link_map *symbols_object_at(const void *address);
+
 bool symbol_is_ours(const void *address);
 
 /* A handle, never closed, of the library that holds an address; NULL for the program itself. */

@@ -9,7 +9,7 @@ from harness import BUILD, LIBRARY
 LIBC_HOOKS = """_Exit _exit confstr dlopen dlsym kill execl execle execlp execv execve execvp execvpe fexecve
     posix_spawn posix_spawnp popen system open open64 openat openat64 __open_2 __open64_2 fopen fopen64
     opendir fdopendir readdir readdir64 closedir scandir scandir64 getrandom getentropy srand srandom srand48
-    _ZNSt13random_device9_M_getvalEv""".split()
+    rewinddir seekdir telldir pthread_create _ZNSt13random_device9_M_getvalEv""".split()
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,8 @@ def test_the_library_exports_only_its_hooks(nd):
         name
         for name in symbols
         if re.match(
-            r"initModule$|PyInit_|GOMP_|__kmpc_|P?MPI_|getrusage$|TFE?_|_ZN10tensorflow|_ZN2at|_ZN3c10|(cu|nccl)[A-Z]|cudnn|cublas|cupti|ggml_|llama_",
+            r"initModule$|PyInit_|GOMP_|__kmpc_|P?MPI_|getrusage$|TFE?_|_ZN10tensorflow|_ZN2at|_ZN3c10|(cu|nccl)[A-Z]|cudnn|cublas|cupti|ggml_|llama_"
+            r"|\w*(?i:set_num_threads)",
             name,
         )
     }
