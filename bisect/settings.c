@@ -1,6 +1,7 @@
 #include "bisect/settings.h"
 
 #include "bisect/facts.h"
+#include "trace/cells.h"
 #include "trace/describe.h"
 #include "util/hash.h"
 #include "util/text.h"
@@ -56,7 +57,7 @@ static const char *describe_difference(struct arena *arena, const struct setting
     const char *key = difference->key, *label = setting_rule(key)->label, *dot = strchr(key, '.');
     const char *const *values = difference->values;
     if (starts_with(key, "source."))
-        return arena_format(arena, "the file %s differs", dot + 1);
+        return arena_format(arena, "%s%s differs", file_is_cell(dot + 1) ? "" : "the file ", dot + 1);
     if (starts_with(key, "build."))
         return arena_format(arena, "%s is another build", label ? label : dot + 1);
     if (strcmp(key, "cpu.features") == 0)

@@ -1,5 +1,6 @@
 /* The ndbisect command: picks the subcommand and runs it. */
 #include "cmd/options.h"
+#include "launcher/launcher.h"
 #include "report/page.h"
 #include "report/terminal.h"
 #include "util/hash.h"
@@ -19,7 +20,9 @@ static void print_overview(FILE *stream)
         fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExample:\n"
           "  ndbisect check -- python train.py\n\n"
-          "`ndbisect COMMAND --help` tells more.\n",
+          "`ndbisect COMMAND --help` tells more. In a notebook, add the folder that `ndbisect --python-path` "
+          "prints to\n"
+          "sys.path; `%load_ext ndbisect` then offers `%%ndbisect`.\n",
           stream);
 }
 
@@ -46,6 +49,18 @@ static int run_command(const struct command *command, int count, char **words)
     return command->run(&options);
 }
 
+static int print_python_path(void)
+{
+    char path[PATH_MAX];
+    struct error error;
+    if (!python_package_find(path, &error)) {
+        print_message("%s", error.message);
+        return EXIT_TROUBLE;
+    }
+    puts(path);
+    return 0;
+}
+
 static int dispatch(int count, char **words)
 {
     if (count < 2) {
@@ -57,6 +72,8 @@ static int dispatch(int count, char **words)
         return run_command(command, count - 1, words + 1);
     if (strcmp(words[1], "--version") == 0) {
         printf("ndbisect %s (trace format %d)\n", NDBISECT_VERSION, TRACE_VERSION);
+    } else if (strcmp(words[1], "--python-path") == 0) {
+        return print_python_path();
     } else if (strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0 ||
                strcmp(words[1], "help") == 0) {
         if (count > 2 && (command = find_command(words[2])))

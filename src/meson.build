@@ -18,6 +18,7 @@ command_sources += files('cmd/experiments.c', 'cmd/explain.c', 'launcher/pruning
 command_sources += files('explain/explain.c', 'explain/lab.c', 'explain/recipe.c', 'explain/same.c')
 command_sources += files('cmd/doctor.c', 'cmd/doctor_command.c', 'cmd/doctor_gpu.c', 'cmd/doctor_probes.c',
   'cmd/doctor_trial.c')
+launcher_sources += files('notebook/execution.c', 'notebook/kernels.c', 'notebook/notebook.c', 'notebook/places.c')
 
 # The command finds the library relative to itself, so an installation can be moved.
 way_up = '.'
@@ -27,4 +28,7 @@ endforeach
 config = configuration_data()
 config.set_quoted('LIBDIR', get_option('prefix') / get_option('libdir'))
 config.set_quoted('LIBDIR_FROM_BINDIR', way_up / get_option('libdir'))
+config.set_quoted('DATADIR', get_option('prefix') / get_option('datadir') / 'ndbisect')
+config.set_quoted('DATADIR_FROM_BINDIR', way_up / get_option('datadir') / 'ndbisect')
+run_command('ln', '-sfn', meson.project_source_root() / 'python', meson.project_build_root() / 'python', check: true)
 configure_file(output: 'config.h', configuration: config)

@@ -94,6 +94,7 @@ static const char *library_name(const char *path)
     }
     /* A copy of this product's module, beside the program. */
     const char *own = strstr(path, "/ndbisect/__init__.py");
+    own = own ? own : strstr(path, "/ndbisect/_cells.py");
     if (own)
         return own + 1;
     for (int i = 0; i < package_folder_count; i++)

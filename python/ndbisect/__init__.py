@@ -124,3 +124,16 @@ def scope(name: str) -> Iterator[None]:
     finally:
         if _api is not None:
             _api.scope_end()
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext ndbisect` offers `%%ndbisect`; the manual is docs/notebooks.md."""
+    import importlib.machinery
+
+    # The module that is built into a traced Python is no package, and knows no folder.
+    if "__path__" not in globals():
+        found = importlib.machinery.PathFinder.find_spec(__name__)
+        if not (found and found.origin):
+            raise ImportError("add the folder that `ndbisect --python-path` prints to sys.path")
+        globals()["__path__"] = found.submodule_search_locations
+    shell.register_magics(importlib.import_module(f"{__name__}._magic").NdbisectMagics)

@@ -118,7 +118,8 @@ static int conclude(struct check *check)
     lab_open(&lab, finding, &check->comparison.pool, &lab_options);
     explain(&lab);
     bool worth_keeping =
-        finding->verdict != VERDICT_IDENTICAL && finding->ops[SIDE_A] + finding->ops[SIDE_B] > 0;
+        finding->verdict != VERDICT_IDENTICAL && (finding->ops[SIDE_A] + finding->ops[SIDE_B] > 0 ||
+                                                  trace_note(finding->traces[SIDE_A], "launch.failure"));
     bool kept = worth_keeping || !discard_traces(check);
     int status = comparison_report(&check->comparison, check->options,
                                    &(struct check_summary){check->runs, kept ? check->workspace.path : NULL});
@@ -151,6 +152,7 @@ const struct command command_check = {
         "identical. Exits with 0 if they are, 1 if they diverge, and 2 if that cannot be told.\n\n"
         "Examples:\n"
         "  ndbisect check -- python train.py\n"
+        "  ndbisect check notebook.ipynb\n"
         "  ndbisect check --steps 20 -n 5 -- torchrun --nproc-per-node 2 train.py\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_RUNS) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) |
                TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_TOLERANCE) | RERUN_OPTIONS |

@@ -2,6 +2,7 @@
 
 #include "job/pins.h"
 #include "job/variables.h"
+#include "notebook/notebook.h"
 #include "report/json.h"
 #include "report/terminal.h"
 
@@ -149,6 +150,15 @@ static void describe_to_getopt(const struct command *command, char *letters, str
     }
 }
 
+static bool names_notebook_first(int count, char **words, const char *letters, const struct option *longs)
+{
+    while (getopt_long(count, words, letters, longs, NULL) != -1) {
+    }
+    bool names = optind < count && is_notebook(words[optind]) && strcmp(words[optind - 1], "--") != 0;
+    optind = 0;
+    return names;
+}
+
 bool options_parse(const struct command *command, int count, char **words, struct options *options,
                    struct error *error)
 {
@@ -156,7 +166,9 @@ bool options_parse(const struct command *command, int count, char **words, struc
     struct option longs[OPTION_COUNT + 1] = {{0}};
     describe_to_getopt(command, letters, longs);
     *options = (struct options){.runs = 2, .filter = {.step = -1, .rank = -1}};
-    for (int code; (code = getopt_long(count, words, letters, longs, NULL)) != -1;) {
+    /* A notebook has no options, so ours may follow it. */
+    bool permuted = command->runs_program && names_notebook_first(count, words, letters, longs);
+    for (int code; (code = getopt_long(count, words, letters + permuted, longs, NULL)) != -1;) {
         if (code == ':')
             return FAIL(error, "%s needs a value", words[optind - 1]);
         if (code == '?' && optopt > 0 && optopt < FIRST_LONG_CODE)

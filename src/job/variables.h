@@ -11,6 +11,9 @@
 #define VARIABLE_CAPTURE_SIZE VARIABLE_PREFIX "CAPTURE_SIZE"
 #define VARIABLE_JOB VARIABLE_PREFIX "JOB"
 
+/* The Python that runs a notebook, whatever its kernelspec says. */
+#define VARIABLE_PYTHON VARIABLE_PREFIX "PYTHON"
+
 /* How many digests a GPU may have under way. */
 #define VARIABLE_GPU_RING VARIABLE_PREFIX "GPU_RING"
 #define VARIABLE_AUDIT VARIABLE_PREFIX "AUDIT"

@@ -4,6 +4,7 @@
 #include "job/recipes.h"
 #include "job/variables.h"
 #include "lines/lines.h"
+#include "notebook/notebook.h"
 #include "report/terminal.h"
 #include "util/hash.h"
 #include "util/memory.h"
@@ -36,6 +37,7 @@ struct running {
     struct sigaction old_child_action;
     pid_t child;
     struct bystanders bystanders;
+    struct execution execution;
     struct arena arena;
     LIST(const char *) variables; /* those that the request stands for */
 };
@@ -162,6 +164,7 @@ static _Noreturn void become_command(const struct running *running, int failure_
     const struct run_request *request = running->request;
     restore_signals(running);
     limit_cpus(request->cpus);
+    execution_set_environment(&running->execution);
     if (!request->untraced)
         set_environment(running);
     if (request->input >= 0)
@@ -170,7 +173,7 @@ static _Noreturn void become_command(const struct running *running, int failure_
         dup2(request->output, STDOUT_FILENO);
         dup2(request->output, STDERR_FILENO);
     }
-    execvp(request->command[0], request->command);
+    execvp(running->execution.command[0], running->execution.command);
     int cause = errno;
     _exit(write(failure_pipe, &cause, sizeof cause) < 0);
 }
@@ -289,6 +292,7 @@ static enum run_failure run_launch(struct running *running, struct run_result *r
         result->seconds = launcher_clock() - started;
         memcpy(result->recipe, running->launch.recipe, sizeof result->recipe);
         recipes_add_duration(result->recipe, result->seconds);
+        execution_store(&running->execution, running->launch.path);
         launch_end(running->launch.path, result->ending, result->status);
         struct census census = take_census(running, OWN_PROCESSES);
         result->processes = census.processes;
@@ -319,10 +323,12 @@ enum run_failure launcher_run(const struct run_request *request, struct run_resu
     *result = (struct run_result){0};
 
     enum run_failure failure = RUN_CANNOT_RECORD;
-    if (prepare_library(&running, error) && launch_begin(&running.launch, &launch, error))
+    if (prepare_library(&running, error) && execution_prepare(&running.execution, request->command, error) &&
+        launch_begin(&running.launch, &launch, error))
         failure = run_launch(&running, result, error);
     if (running.library_file >= 0)
         close(running.library_file);
+    execution_free(&running.execution);
     free(running.variables.items);
     arena_free(&running.arena);
     return failure;

@@ -56,6 +56,9 @@ _Noreturn void launcher_die(int signal_number);
 /* library.c: the path of libndbisect.so, beside this program or where it was installed with it. */
 bool library_find(char path[PATH_MAX], struct error *error);
 
+/* The folder that holds the Python package, likewise. */
+bool python_package_find(char path[PATH_MAX], struct error *error);
+
 /* program.c: the executable file that a command's name stands for. */
 bool program_find(const char *name, char path[PATH_MAX]);
 

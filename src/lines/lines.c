@@ -3,6 +3,7 @@
 #include "lines/binary.h"
 #include "lines/frames.h"
 #include "lines/source_text.h"
+#include "notebook/notebook.h"
 #include "trace/writer.h"
 #include "util/hash.h"
 #include "util/text.h"
@@ -195,6 +196,7 @@ void lines_apply(struct trace *trace)
 {
     struct resolver resolver = {0};
     struct map sites = {0};
+    cells_apply(trace);
     if (trace->native_sites.count == 0)
         return;
     for (size_t i = 0; i < trace->launches.count; i++)

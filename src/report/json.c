@@ -1,6 +1,7 @@
 #include "report/json.h"
 
 #include "report/terminal.h"
+#include "trace/cells.h"
 #include "trace/describe.h"
 #include "trace/kernels.h"
 
@@ -24,11 +25,27 @@ json_t *json_text(const char *text)
     return string;
 }
 
+/* A cell's name becomes its notebook's, and a number. */
+static json_t *split_cell(json_t *place, const char *file)
+{
+    size_t length;
+    int cell = cell_number(file, &length);
+    if (cell) {
+        struct arena arena = {0};
+        const char *notebook = length ? arena_format(&arena, "%.*s", (int)length, file) : "<notebook>";
+        json_object_update_new(place, json_pack("{so si}", "file", json_text(notebook), "cell", cell));
+        arena_free(&arena);
+    }
+    return place;
+}
+
 json_t *json_location(const struct call_site *site)
 {
     const struct frame *frame = site_location(site);
-    return frame && !frame->offset ? json_pack("{so si}", "file", json_text(frame->file), "line", frame->line)
-                                   : json_null();
+    return frame && !frame->offset
+               ? split_cell(json_pack("{so si}", "file", json_text(frame->file), "line", frame->line),
+                            frame->file)
+               : json_null();
 }
 
 static json_t *json_frame_address(const struct frame *frame)
@@ -52,7 +69,7 @@ json_t *json_stack(const struct call_site *site)
                       frame->line, "function", json_text(frame->function), "user", frame->user);
         if (frame->offset)
             json_object_set_new(entry, "address", json_frame_address(frame));
-        json_array_append_new(stack, entry);
+        json_array_append_new(stack, split_cell(entry, frame->file));
     }
     return stack;
 }

@@ -3,6 +3,8 @@
 #include "report/report.h"
 
 #include "lines/source_text.h"
+#include "notebook/notebook.h"
+#include "trace/cells.h"
 
 #include <string.h>
 
@@ -10,14 +12,23 @@ enum {
     LONGEST_QUOTE = 80
 };
 
+static const char *read_text(struct arena *arena, const struct trace_file *process, const char *file,
+                             unsigned long checksum)
+{
+    struct source_text source;
+    if (file_is_cell(file))
+        return cell_text(arena, process, file, checksum);
+    return source_text_read(arena, file, &source) && source.checksum == checksum ? source.text : NULL;
+}
+
 const char *source_line(struct arena *arena, const struct trace_file *process, const struct frame *frame)
 {
     const char *checksum = file_note(process, arena_format(arena, "source.%s", frame->file));
-    struct source_text source;
-    if (!checksum || frame->line <= 0 || !source_text_read(arena, frame->file, &source) ||
-        source.checksum != strtoul(checksum, NULL, 16))
+    const char *line = checksum && frame->line > 0
+                           ? read_text(arena, process, frame->file, strtoul(checksum, NULL, 16))
+                           : NULL;
+    if (!line)
         return NULL;
-    const char *line = source.text;
     for (int number = 1; number < frame->line; number++)
         if (!(line = strchr(line, '\n')) || !*++line)
             return NULL;

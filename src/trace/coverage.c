@@ -81,7 +81,10 @@ static bool audit_launch(struct audit *audit, const struct trace_file *launch)
                     words_count(audit->arena, launch->state.progress - present, "process"));
     if (ended_well(&launch->state) || made_its_steps(audit->trace, launch))
         return true;
-    add_problem(audit, "the command %s", describe_ending(audit->arena, &launch->state));
+    if (file_note(launch, "launch.failure"))
+        add_problem(audit, "%s", file_note(launch, "launch.failure"));
+    else
+        add_problem(audit, "the command %s", describe_ending(audit->arena, &launch->state));
     return false;
 }
 

@@ -1,5 +1,6 @@
 #include "trace/describe.h"
 
+#include "trace/cells.h"
 #include "util/words.h"
 
 #include <inttypes.h>
@@ -63,7 +64,8 @@ const char *describe_value(struct arena *arena, const struct operand *operand)
 const char *describe_frame(struct arena *arena, const struct frame *frame)
 {
     if (!frame->offset)
-        return arena_format(arena, "%s:%d", frame->file, frame->line);
+        return arena_format(arena, "%s%s%d", frame->file, file_is_cell(frame->file) ? ", line " : ":",
+                            frame->line);
     const char *address = arena_format(arena, "%s+0x%" PRIx64, frame->file, frame->offset);
     return frame->function ? arena_format(arena, "%s (%s)", address, frame->function) : address;
 }
