@@ -46,7 +46,7 @@ static bool write_request(struct execution *execution, const struct notebook *no
         return FAIL(error, "cannot pass on the cells of %s: %s", notebook->name, strerror(errno));
     json_t *cells = json_array();
     for (size_t i = 0; i < notebook->cells.count; i++) {
-        const struct cell *cell = &notebook->cells.items[i];
+        const struct code_cell *cell = &notebook->cells.items[i];
         json_array_append_new(cells, json_pack("{so so sO?}", "name", json_text(cell->name), "text",
                                                json_text(cell->text), "metadata", cell->metadata));
     }
@@ -129,7 +129,7 @@ void execution_store(struct execution *execution, const char *launch_path)
     char failure[FAILURE_SIZE] = "";
     for (size_t i = 0; i < execution->notebooks.count; i++) {
         struct notebook *notebook = &execution->notebooks.items[i];
-        for (const struct cell *cell = notebook->cells.items;
+        for (const struct code_cell *cell = notebook->cells.items;
              cell && cell < notebook->cells.items + notebook->cells.count; cell++)
             LIST_ADD(notes, (struct note){arena_format(&notebook->arena, "cell.%s", cell->name),
                                           cell_note(&notebook->arena, cell)});

@@ -92,8 +92,8 @@ static bool add_cell(struct notebook *notebook, const json_t *entry, size_t numb
         return FAIL(error, "%s is malformed: cell %zu has no cell_type", notebook->name, number);
     if (strcmp(type, "code") != 0)
         return true;
-    struct cell cell = {.text = join_source(&notebook->arena, json_object_get(entry, "source")),
-                        .metadata = json_object_get(entry, "metadata")};
+    struct code_cell cell = {.text = join_source(&notebook->arena, json_object_get(entry, "source")),
+                             .metadata = json_object_get(entry, "metadata")};
     if (!cell.text)
         return FAIL(error, "%s is malformed: the source of cell %zu is not text", notebook->name, number);
     /* The cell magic gathers cells that have their names from elsewhere. */

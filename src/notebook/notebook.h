@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-struct cell {
+struct code_cell {
     const char *name; /* see trace/cells.h */
     const char *text;
     unsigned long checksum; /* as in a "source." note */
@@ -17,9 +17,9 @@ struct cell {
 struct notebook {
     struct arena arena;
     json_t *document;
-    const char *path, *folder; /* absolute */
-    const char *name;          /* as a source file there would be named */
-    LIST(struct cell) cells;   /* those with code */
+    const char *path, *folder;    /* absolute */
+    const char *name;             /* as a source file there would be named */
+    LIST(struct code_cell) cells; /* those with code */
 };
 
 /* By its name alone. */
@@ -61,7 +61,7 @@ void execution_free(struct execution *execution);
 void execution_add_notebooks(struct execution *execution, const char *word);
 
 /* places.c: the value of a cell's note. */
-const char *cell_note(struct arena *arena, const struct cell *cell);
+const char *cell_note(struct arena *arena, const struct code_cell *cell);
 
 /* Gives the cells that a Jupyter kernel ran their names, and processes the checksums of their cells. */
 void cells_apply(struct trace *trace);

@@ -42,7 +42,7 @@ static uint32_t kernel_hash(const char *text)
     return hash ^ hash >> 15;
 }
 
-const char *cell_note(struct arena *arena, const struct cell *cell)
+const char *cell_note(struct arena *arena, const struct code_cell *cell)
 {
     int blank_lines = 0;
     for (size_t i = strspn(cell->text, " \t\r\n"); i-- > 0;)
