@@ -9,6 +9,10 @@ void conclude_origins(struct finding *finding, struct graph *graph);
 /* wording.c: fills the origin's inputs, output and distance. */
 void describe_operands(struct arena *arena, const struct claim *claim, struct origin *origin);
 
+/* subjects.c */
+void conclude_subject(struct arena *arena, struct graph *graph, const struct claim *claim,
+                      struct origin *origin);
+
 /* spread.c */
 void conclude_spread(struct graph *graph, struct node *start, struct spread *spread);
 

@@ -156,6 +156,7 @@ struct origin {
     LIST(const char *) evidence;
     LIST(struct entry) entries; /* the likeliest first */
     const char *fix;
+    struct subject subject;
     struct measurement measurement;
     struct solo solo;
     struct proof proof;
@@ -228,6 +229,7 @@ struct finding {
     LIST(struct warning) warnings;
     struct overview overview; /* empty unless it was asked for */
     struct explanation explanation;
+    struct plan plan;
 };
 
 static inline const char *side_name(enum side side)

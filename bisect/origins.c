@@ -151,6 +151,7 @@ static struct origin make_origin(struct finding *finding, struct graph *graph,
     origin.at.step = candidate->step;
     origin.at.layer = event_layer(at);
     describe_operands(&finding->arena, claim, &origin);
+    conclude_subject(&finding->arena, graph, claim, &origin);
     conclude_spread(graph, claim->node, &origin.spread);
     /* The claim is made where the weight is next read, a step later. */
     if (claim->clue == CLUE_OTHER_WORK && at->info->phase == PHASE_OPTIMIZER &&

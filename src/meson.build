@@ -13,7 +13,9 @@ lines_sources = files('lines/binary.c', 'lines/elf_file.c', 'lines/frames.c', 'l
 launcher_sources = files('launcher/descendants.c', 'launcher/launcher.c', 'launcher/library.c', 'launcher/program.c')
 command_sources = files('main.c', 'cmd/check.c', 'cmd/compare.c', 'cmd/diff.c', 'cmd/input.c', 'cmd/options.c',
   'cmd/show.c', 'cmd/trace.c', 'cmd/workspace.c')
-command_sources += files('cmd/capturing.c')
+command_sources += files('cmd/capturing.c', 'explain/capture.c', 'explain/elements.c', 'explain/joining.c',
+  'explain/measure.c', 'explain/npy.c', 'explain/plan.c', 'explain/recapture.c', 'explain/references.c',
+  'explain/rounding.c', 'explain/selectors.c', 'report/report_measurement.c')
 command_sources += files('cmd/experiments.c', 'cmd/explain.c', 'launcher/pruning.c')
 command_sources += files('explain/explain.c', 'explain/lab.c', 'explain/recipe.c', 'explain/same.c')
 command_sources += files('cmd/doctor.c', 'cmd/doctor_command.c', 'cmd/doctor_gpu.c', 'cmd/doctor_probes.c',

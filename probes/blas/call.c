@@ -79,6 +79,8 @@ static bool record(const struct binding *binding, struct registers *registers, i
         return false;
     char mode[MAX_MODE];
     blas_library_mode(library, mode);
+    if (op_captured(op, name_of(hook)))
+        op_capture_note(op, "layout", invocation.row_major ? "row-major" : "column-major");
     invocation_add_inputs(&invocation, op);
     call_run(&running.call, name_of(hook), NULL, 0);
 

@@ -30,7 +30,7 @@ bool capturing_begin(const struct options *options, struct error *error)
     if (!understood)
         return FAIL(error, "in --capture, %.900s", cause.message);
     return !size || capture_size_parse(size, &bytes, &cause) ||
-           FAIL(error, "in --capture-size, %.900s", cause.message);
+           FAIL(error, "in " VARIABLE_CAPTURE_SIZE ", %.900s", cause.message);
 }
 
 void capturing_report(const char *trace)

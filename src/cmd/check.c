@@ -155,8 +155,8 @@ const struct command command_check = {
         "  ndbisect check notebook.ipynb\n"
         "  ndbisect check --steps 20 -n 5 -- torchrun --nproc-per-node 2 train.py\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_RUNS) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) |
-               TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_TOLERANCE) | RERUN_OPTIONS |
-               TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
+               TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_TOLERANCE) |
+               TAKES(OPTION_CAPTURE_SIZE) | RERUN_OPTIONS | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
     .runs_program = true,
     .trouble = EXIT_TROUBLE,
     .run = run,

@@ -1,6 +1,7 @@
 #include "cmd/compare.h"
 
 #include "bisect/bisect.h"
+#include "explain/measure.h"
 #include "lines/lines.h"
 #include "report/page.h"
 #include "report/terminal.h"
@@ -34,6 +35,7 @@ bool comparison_run(struct comparison *comparison, const char *a, const char *b,
     comparison->finding =
         bisect(comparison->traces[SIDE_A], comparison->traces[SIDE_B],
                &(struct bisect_options){options->tolerance, show_stage, option_given(options, OPTION_HTML)});
+    measure_finding(comparison->finding);
     progress_clear();
     return true;
 }

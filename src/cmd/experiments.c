@@ -1,5 +1,7 @@
 #include "cmd/experiments.h"
 
+#include "job/selector.h"
+
 #include <stdio.h>
 
 struct lab_options experiment_options(const struct options *options, const char *directory)
@@ -11,6 +13,7 @@ struct lab_options experiment_options(const struct options *options, const char 
         .consent = option_given(options, OPTION_YES),
         .verbose = option_given(options, OPTION_VERBOSE),
         .reset = options->texts[OPTION_RESET],
+        .capture_size = (uint64_t)option_number(options, OPTION_CAPTURE_SIZE, DEFAULT_CAPTURE_SIZE),
         .tolerance = options->tolerance,
     };
 }

@@ -3,6 +3,7 @@
 #include "cmd/compare.h"
 #include "cmd/experiments.h"
 #include "cmd/workspace.h"
+#include "explain/measure.h"
 
 #include <unistd.h>
 
@@ -10,6 +11,10 @@ static int experiment(struct comparison *comparison, const struct options *optio
 {
     struct workspace workspace;
     struct error error;
+    if (option_given(options, OPTION_PLAN)) {
+        plan_captures(comparison->finding, experiment_options(options, NULL).capture_size);
+        return comparison_report(comparison, options, NULL);
+    }
     if (!workspace_open(&workspace, options->output, &error))
         return report_trouble(options, error.message);
     struct lab lab;
@@ -45,9 +50,10 @@ const struct command command_explain = {
         "they diverge, and 2 if that cannot be told.\n\n"
         "Examples:\n"
         "  ndbisect explain run-a run-b\n"
+        "  ndbisect explain run-a run-b --plan     (for a job that you submit yourself)\n"
         "  ndbisect explain run-a run-b --timeout 600 --reset 'rm -rf checkpoints' --yes\n",
-    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_TOLERANCE) | RERUN_OPTIONS | TAKES(OPTION_HTML) |
-               TAKES(OPTION_JSON),
+    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_PLAN) | TAKES(OPTION_CAPTURE_SIZE) |
+               TAKES(OPTION_TOLERANCE) | RERUN_OPTIONS | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
     .trouble = EXIT_TROUBLE,
     .run = run,
 };

@@ -1,6 +1,7 @@
 #include "cmd/options.h"
 
 #include "job/pins.h"
+#include "job/selector.h"
 #include "job/variables.h"
 #include "notebook/notebook.h"
 #include "report/json.h"
@@ -34,6 +35,7 @@ static const struct {
                         "save an op's tensors as .npy; OP is like aten::sum,step=3,nth=2"},
     [OPTION_CAPTURE_SIZE] = {"capture-size", 0, "N",
                              "save at most N bytes of tensors in a run (default 256M)"},
+    [OPTION_PLAN] = {"plan", 0, NULL, "run nothing, and print the commands that capture the origin"},
     [OPTION_TOLERANCE] = {"tolerance", 0, "X", "pass over relative differences below X, such as 1e-4"},
     [OPTION_OPS] = {"ops", 0, NULL, "list the ops; any filter below implies this"},
     [OPTION_STEP] = {"step", 0, "N", "only ops of step N"},
@@ -93,6 +95,15 @@ static bool inherits_valid_pins(struct error *error)
            FAIL(error, "in " VARIABLE_PIN ", %s", cause.message);
 }
 
+static bool parse_size(const char *text, long *size, struct error *error)
+{
+    uint64_t bytes = 0;
+    struct error cause;
+    bool understood = capture_size_parse(text, &bytes, &cause);
+    *size = (long)bytes;
+    return understood || FAIL(error, "in --capture-size, %.900s", cause.message);
+}
+
 static bool store(enum option_id id, const char *value, struct options *options, struct error *error)
 {
     options->given |= TAKES(id);
@@ -108,6 +119,8 @@ static bool store(enum option_id id, const char *value, struct options *options,
         return (*value && *value != '-') || FAIL(error, "--html needs the name of a file");
     case OPTION_PIN:
         return add_pins(value, error);
+    case OPTION_CAPTURE_SIZE:
+        return parse_size(value, &options->numbers[id], error);
     case OPTION_RUNS:
         return parse_whole(id, value, 2, MOST_RUNS, &options->runs, error);
     case OPTION_STEPS:

@@ -21,10 +21,28 @@ struct capture {
     size_t note_count;
 };
 
+struct capture_list {
+    const struct capture *const *items;
+    uint32_t count;
+};
+
 /* The op of an origin in each run, and the operand of each that was measured. */
 struct captured_pair {
-    const struct capture *captures[SIDES];
+    const struct capture *captures[SIDES]; /* the first of the pieces */
     const struct captured_operand *operands[SIDES];
+    struct rerun *reruns[SIDES]; /* NULL if the captures came with the traces */
+    struct capture_list pieces[SIDES], peers[SIDES];
+    enum joining joining;
+
+    /* The two tensors that were compared. Where they are joined from pieces, they have the rows and the scale
+     * of the side `base`: the one with fewer rows, or else with fewer pieces. */
+    enum side base;
+    double divisor; /* of the other side's sum */
+    const void *values[SIDES];
+    enum dtype dtypes[SIDES];
+    int ndim;
+    const int64_t *shape;
+    uint64_t count; /* fewer than the shape has, if only a part was saved */
 };
 
 /* Whether the trace holds any tensor data. */
@@ -45,3 +63,6 @@ void *capture_values(const struct captured_operand *operand, struct error *error
 
 /* npy.c: the elements of a .npy file that must hold `count` of that type. The caller frees them. */
 void *npy_read(const char *path, enum dtype dtype, uint64_t count, struct error *error);
+
+/* For reading; anything but a plain file is refused. */
+FILE *open_plain_file(const char *path, uint64_t *size, struct error *error);

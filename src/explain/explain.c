@@ -1,5 +1,6 @@
 #include "explain/explain.h"
 
+#include "explain/measure.h"
 #include "report/terminal.h"
 
 static bool load_recipes(struct lab *lab)
@@ -9,6 +10,7 @@ static bool load_recipes(struct lab *lab)
         lab->recipes[side] = recipe_load(lab->arena, lab->finding->traces[side], &error);
         if (!lab->recipes[side]) {
             lab_caution(lab, "nothing was rerun: %s", error.message);
+            plan_captures(lab->finding, lab->options.capture_size);
             return false;
         }
     }
@@ -28,7 +30,8 @@ static void announce(struct lab *lab)
 
 static void study_origin(struct study *study)
 {
-    (void)study;
+    struct captured_pair pair;
+    measure_origin(study, &pair);
 }
 
 void explain(struct lab *lab)

@@ -14,6 +14,7 @@ struct lab_options {
     bool verbose;
     const char *reset; /* a shell command to run before each rerun, or NULL */
     double tolerance;
+    uint64_t capture_size;
     struct input *input; /* the standard input to give each; NULL for the recipe's */
 };
 

@@ -1,6 +1,7 @@
 /* A finding as JSON; docs/reports.md lists the keys. */
 #include "report/json.h"
 #include "report/report.h"
+#include "report/report_measurement.h"
 #include "trace/describe.h"
 #include "trace/kernels.h"
 
@@ -119,6 +120,7 @@ static json_t *json_origin(struct arena *arena, const struct finding *finding, c
                   json_distance(origin->distance), "agreeing_before", (json_int_t)origin->agreeing_before,
                   "recurrences", (json_int_t)origin->recurrences));
     json_object_set_new(first, "last_agreed", json_place(finding, &origin->last_agreed));
+    json_object_set_new(first, "measurement", json_measurement(arena, origin));
     json_object_set_new(first, "replay", json_replay(arena, finding, &origin->inside));
     return json_pack("{so s{ss ss so so} s{so sn sn} so}", "first", first, "cause", "kind",
                      cause_name(origin->cause), "confidence",
@@ -210,6 +212,7 @@ void report_print_json(const struct finding *finding, const struct check_summary
                                      : json_null()));
     if (check)
         json_object_set_new(report, "runs", json_integer(check->runs));
+    json_object_set_new(report, "plan", json_plan(&finding->plan));
     json_print(report);
     arena_free(&arena);
 }

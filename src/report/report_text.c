@@ -1,6 +1,7 @@
 /* A finding as text that fits one screen: the first origin in full, the others a line each. */
 #include "report/listing.h"
 #include "report/report.h"
+#include "report/report_measurement.h"
 #include "report/terminal.h"
 #include "trace/describe.h"
 #include "trace/kernels.h"
@@ -116,8 +117,7 @@ static void print_origin(struct arena *arena, const struct finding *finding, con
     print_if_known("layer", origin->at.layer);
     print_if_known("process", describe_process(arena, finding, origin));
     print_source(arena, &origin->at);
-    print_if_known("inputs", origin->inputs);
-    print_if_known("output", origin->output);
+    print_operands(arena, origin);
     if (origin->inside.outcome != INSIDE_UNKNOWN)
         print_row(stdout, "inside", STYLE_PLAIN, describe_replay(arena, &origin->inside));
     print_if_known("arose", origin->interval);
@@ -295,5 +295,6 @@ void report_print_text(const struct finding *finding, const struct check_summary
         print_row(stdout, "traces", STYLE_PLAIN,
                   arena_format(&arena, "A is %s, B is %s", finding->traces[SIDE_A]->path,
                                finding->traces[SIDE_B]->path));
+    print_plan(&finding->plan);
     arena_free(&arena);
 }

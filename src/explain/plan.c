@@ -1,0 +1,146 @@
+/* The commands that capture an origin where ndbisect cannot start the job itself. They come from the traces,
+ * so they are only ever printed. */
+#include "explain/measure.h"
+#include "job/selector.h"
+#include "job/variables.h"
+#include "report/terminal.h"
+#include "util/text.h"
+#include "util/words.h"
+
+#include <inttypes.h>
+
+static const char *const folders[SIDES] = {"captured-a", "captured-b"};
+
+static bool is_printable(const char *word)
+{
+    while (*word && printable_length(word) > 0)
+        word += printable_length(word);
+    return !*word;
+}
+
+/* What cannot be shown is written as bash's $'...', so that the line on the screen is the line to run. */
+static const char *quote(struct arena *arena, const char *word)
+{
+    if (is_printable(word))
+        return words_quote(arena, word);
+    char *quoted = arena_allocate(arena, strlen(word) + 1, 4), *end = stpcpy(quoted, "$'");
+    for (const unsigned char *at = (const unsigned char *)word; *at; at++)
+        end += sprintf(end, *at < ' ' || *at >= 0x7F || strchr("'\\", *at) ? "\\%03o" : "%c", *at);
+    *end = '\'';
+    return quoted;
+}
+
+static const char *with_word(struct arena *arena, const char *line, const char *word)
+{
+    return words_join(arena, line, " ", quote(arena, word));
+}
+
+static const char *command_of(struct arena *arena, const struct trace *trace,
+                              const struct trace_file *process)
+{
+    const struct trace_file *launch = trace->launches.items;
+    const char *line = NULL;
+    for (size_t i = 0; i < trace->launches.count; i++)
+        if (launch_owns(&trace->launches.items[i], process))
+            launch = &trace->launches.items[i];
+    for (size_t i = 0; launch && i < launch->notes.count; i++) {
+        const char *word = launch->notes.items[i].value;
+        if (strcmp(launch->notes.items[i].key, "launch.word") != 0)
+            continue;
+        /* Bare, a first word such as A=B would set a variable. */
+        line = !line && strchr(word, '=') && quote(arena, word) == word ? arena_format(arena, "'%s'", word)
+                                                                        : with_word(arena, line, word);
+    }
+    return line;
+}
+
+static bool is_variable_name(const char *name)
+{
+    return *name && !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")] &&
+           (*name < '0' || *name > '9');
+}
+
+/* Those that differ between the runs, as a prefix for the command. */
+static const char *settings_of(struct arena *arena, const struct finding *finding, enum side side)
+{
+    const char *unset = "", *set = "";
+    for (size_t i = 0; i < finding->differences.count; i++) {
+        const struct setting_difference *difference = &finding->differences.items[i];
+        const char *name = starts_with(difference->key, "env.") ? difference->key + strlen("env.") : "";
+        if (is_variable_name(name) && difference->values[side])
+            set = arena_format(arena, "%s%s=%s ", set, name, quote(arena, difference->values[side]));
+        else if (is_variable_name(name))
+            unset = arena_format(arena, "%s-u %s ", unset, name);
+    }
+    return *unset ? arena_format(arena, "env %s%s", unset, set) : set;
+}
+
+struct settings_line {
+    struct arena *arena;
+    const char *options, *variables;
+};
+
+/* A NULL `value` is a switch. */
+static void add_setting(struct settings_line *line, const char *option, const char *variable,
+                        const char *value)
+{
+    line->options = with_word(line->arena, line->options, option);
+    if (value)
+        line->options = with_word(line->arena, line->options, value);
+    line->variables = arena_format(line->arena, "%s %s=%s", line->variables, variable,
+                                   value ? quote(line->arena, value) : "1");
+}
+
+static bool plan_side(struct finding *finding, enum side side, uint64_t size)
+{
+    struct arena *arena = &finding->arena;
+    const struct origin *origin = finding->origins.items;
+    const struct trace *trace = finding->traces[side];
+    const char *command = command_of(arena, trace, origin->subject.pieces[side].items->process);
+    char library[PATH_MAX];
+    struct error error;
+    long steps = origin_steps(finding, origin);
+    steps = steps || !finding->stopped_early ? steps : (long)finding->steps;
+    struct plan *plan = &finding->plan;
+    plan->selectors[side] =
+        subject_selector(arena, trace, &origin->subject, side, origin_may_move(origin), size);
+
+    struct settings_line line = {
+        arena, "ndbisect trace",
+        arena_format(arena, "LD_PRELOAD=%s",
+                     quote(arena, library_find(library, &error) ? library : "libndbisect.so"))};
+    add_setting(&line, "-o", VARIABLE_OUT, folders[side]);
+    if (steps)
+        add_setting(&line, "--steps", VARIABLE_STEPS, arena_format(arena, "%ld", steps));
+    if (trace->has_sketches)
+        add_setting(&line, "--sketch", VARIABLE_SKETCH, NULL);
+    add_setting(&line, "--capture", VARIABLE_CAPTURE, plan->selectors[side]);
+    if (size != DEFAULT_CAPTURE_SIZE)
+        add_setting(&line, "--capture-size", VARIABLE_CAPTURE_SIZE, arena_format(arena, "%" PRIu64, size));
+    const char *settings = settings_of(arena, finding, side);
+    if (command) {
+        plan->launched[side] = arena_format(arena, "%s%s -- %s", settings, line.options, command);
+        plan->preloaded[side] = arena_format(arena, "%s%s %s", settings, line.variables, command);
+    }
+    return command;
+}
+
+void plan_captures(struct finding *finding, uint64_t size)
+{
+    struct plan *plan = &finding->plan;
+    const struct origin *origin = finding->origins.items;
+    if (finding->verdict != VERDICT_DIVERGED || origin->measurement.tensor)
+        return;
+    plan->obstacle = origin->subject.obstacle;
+    if (!plan->obstacle && !(plan_side(finding, SIDE_A, size) && plan_side(finding, SIDE_B, size)))
+        plan->obstacle = "a trace does not say what its command was";
+    if (plan->obstacle)
+        return;
+    plan->comparison = arena_format(
+        &finding->arena, "ndbisect diff %s %s%s", folders[SIDE_A], folders[SIDE_B],
+        finding->tolerance > 0 ? arena_format(&finding->arena, " --tolerance %g", finding->tolerance) : "");
+    plan->advice =
+        finding->traces[SIDE_A]->launches.count > 1 || finding->traces[SIDE_B]->launches.count > 1
+            ? "run each where its trace was made, and give every launch of the job the same options"
+            : "run each where its trace was made";
+}
