@@ -21,6 +21,8 @@ command_sources += files('explain/explain.c', 'explain/lab.c', 'explain/recipe.c
 command_sources += files('cmd/doctor.c', 'cmd/doctor_command.c', 'cmd/doctor_gpu.c', 'cmd/doctor_probes.c',
   'cmd/doctor_trial.c')
 launcher_sources += files('notebook/execution.c', 'notebook/kernels.c', 'notebook/notebook.c', 'notebook/places.c')
+command_sources += files('cmd/noise.c', 'noise/design.c', 'noise/metric.c', 'noise/pattern.c', 'noise/statistics.c',
+  'noise/student.c', 'report/noise_json.c', 'report/noise_text.c')
 
 # The command finds the library relative to itself, so an installation can be moved.
 way_up = '.'

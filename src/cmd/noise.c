@@ -45,11 +45,13 @@ static bool run_once(struct survey *survey, enum side side, size_t seed)
 {
     struct arena *arena = &survey->finding->arena;
     const struct design *design = &survey->design;
-    const char *name = arena_format(arena, "%s at seed %ld", design->command_count > 1 ? side_name(side) : "the run",
-                                    design->seeds[seed]);
+    const char *name =
+        arena_format(arena, "%s at seed %ld", design->command_count > 1 ? side_name(side) : "the run",
+                     design->seeds[seed]);
     const struct rerun_request request = {
         .recipe = recipe_for(survey, design_command_at(design, arena, side, seed)),
-        .purpose = arena_format(arena, "%s (%zu to come)", name, design_runs(design) - survey->noise.samples.count - 1),
+        .purpose = arena_format(arena, "%s (%zu to come)", name,
+                                design_runs(design) - survey->noise.samples.count - 1),
         .untraced = true,
     };
     const struct rerun *rerun = lab_rerun(&survey->lab, &request);
@@ -90,7 +92,8 @@ static void run_all(struct survey *survey)
     const struct design *design = &survey->design;
     for (long repeat = 0; repeat < design->repeats; repeat++)
         for (size_t seed = repeat == 1; seed < design->seed_count; seed++)
-            if (!run_seed(survey, seed) || (repeat == 0 && seed == 0 && design->repeats > 1 && !run_seed(survey, 0)))
+            if (!run_seed(survey, seed) ||
+                (repeat == 0 && seed == 0 && design->repeats > 1 && !run_seed(survey, 0)))
                 return;
 }
 
@@ -132,7 +135,8 @@ static int measure(struct survey *survey, const struct options *options)
     struct lab_options lab_options = experiment_options(options, workspace.path);
     lab_options.most_runs = option_number(options, OPTION_MAX_RUNS, (long)design_runs(design));
     print_message("running %s %s at %s: %s", design->command_count > 1 ? "each of 2 commands" : "the command",
-                  words_count(arena, (uint64_t)design->repeats, "time"), words_count(arena, design->seed_count, "seed"),
+                  words_count(arena, (uint64_t)design->repeats, "time"),
+                  words_count(arena, design->seed_count, "seed"),
                   words_count(arena, design_runs(design), "run"));
     survey->recipe = recipe_here(arena, design->commands[SIDE_A]);
     lab_open(&survey->lab, survey->finding, NULL, &lab_options);
@@ -158,9 +162,11 @@ static bool prepare(struct survey *survey, const struct options *options, struct
     if (options->operand_count == 0)
         return FAIL(error, "noise needs a command to run");
     if (!texts[OPTION_METRIC])
-        return FAIL(error, "noise needs a pattern for a number in the output, such as --metric 'accuracy ([0-9.]+)'");
+        return FAIL(
+            error, "noise needs a pattern for a number in the output, such as --metric 'accuracy ([0-9.]+)'");
     survey->design.repeats = option_number(options, OPTION_REPEATS, DEFAULT_REPEATS);
-    if (!design_seeds(&survey->design, arena, texts[OPTION_SEEDS] ? texts[OPTION_SEEDS] : default_seeds, error))
+    if (!design_seeds(&survey->design, arena, texts[OPTION_SEEDS] ? texts[OPTION_SEEDS] : default_seeds,
+                      error))
         return false;
     if (survey->design.seed_count == 1 && survey->design.repeats == 1)
         return FAIL(error, "one run at one seed has no spread: give more --seeds, or a larger -n");
@@ -186,11 +192,14 @@ const struct command command_noise = {
     .name = "noise",
     .usage = "--metric PATTERN [OPTION]... -- COMMAND... [-- COMMAND...]",
     .summary = "Tell whether two commands differ by more than their spread over runs and seeds",
-    .details = "Each command is run untraced, with {seed} replaced by each seed. Exits with 1 if the gap is more than\n"
-               "noise, 0 if that is not shown or there is one command, and 2 on trouble.\n\n"
-               "Examples:\n"
-               "  ndbisect noise --metric 'accuracy ([0-9.]+)' -- python a.py --seed {seed} -- python b.py --seed {seed}\n"
-               "  ndbisect noise --metric val_loss --seeds 10 --gap 0.01 -- env SEED={seed} python train.py\n",
+    .details =
+        "Each command is run untraced, with {seed} replaced by each seed. Exits with 1 if the gap is more "
+        "than\n"
+        "noise, 0 if that is not shown or there is one command, and 2 on trouble.\n\n"
+        "Examples:\n"
+        "  ndbisect noise --metric 'accuracy ([0-9.]+)' -- python a.py --seed {seed} -- python b.py --seed "
+        "{seed}\n"
+        "  ndbisect noise --metric val_loss --seeds 10 --gap 0.01 -- env SEED={seed} python train.py\n",
     .options = TAKES(OPTION_METRIC) | TAKES(OPTION_SEEDS) | TAKES(OPTION_REPEATS) | TAKES(OPTION_GAP) |
                TAKES(OPTION_SEPARATOR) | TAKES(OPTION_OUTPUT) | RERUN_OPTIONS | TAKES(OPTION_JSON),
     .own_help =

@@ -24,6 +24,16 @@ static const struct {
     const char *help;
     long least, most; /* of a whole number */
 } table[OPTION_COUNT] = {
+    [OPTION_METRIC] =
+        {"metric", 0, "PATTERN",
+         "a regular expression with the number in parentheses, or its label; the last match counts"},
+    [OPTION_SEEDS] = {"seeds", 0, "N",
+                      "use seeds 0 to N-1 (default 5), a range such as 10-19, or a list such as 1,42"},
+    [OPTION_REPEATS] = {"repeats", 'n', "N", "run each command N times at each seed (default 2)", 1,
+                        MOST_RUNS},
+    [OPTION_GAP] = {"gap", 0, "X", "the least gap that matters, in the metric's units"},
+    [OPTION_SEPARATOR] = {"separator", 0, "WORD",
+                          "the word between the two commands, if they hold -- themselves"},
     [OPTION_OUTPUT] = {"output", 'o', "DIR", "record into DIR, which must be new or empty"},
     [OPTION_RUNS] = {"runs", 'n', "N", "run up to N times, stopping at the first divergence (default 2)"},
     [OPTION_STEPS] = {"steps", 0, "N", "stop the command after N optimizer updates"},
@@ -189,7 +199,7 @@ bool options_parse(const struct command *command, int count, char **words, struc
         if (code == '?')
             return FAIL(error, "%s has no option %s", command->name, words[optind - 1]);
         for (int id = 0; id < OPTION_COUNT; id++)
-            if ((code == FIRST_LONG_CODE + id || code == table[id].letter) &&
+            if (takes(command, id) && (code == FIRST_LONG_CODE + id || code == table[id].letter) &&
                 !store(id, optarg, options, error))
                 return false;
     }
@@ -205,7 +215,8 @@ void options_print_help(const struct command *command)
         char letter[] = {'-', table[id].letter, ',', '\0'}, name[32];
         snprintf(name, sizeof name, "--%s %s", table[id].name, table[id].value ? table[id].value : "");
         if (takes(command, id))
-            printf("  %3s %-18s %s\n", table[id].letter ? letter : "", name, table[id].help);
+            printf("  %3s %-18s %s\n", table[id].letter ? letter : "", name,
+                   command->own_help && command->own_help[id] ? command->own_help[id] : table[id].help);
     }
     printf("\n%s", command->details);
 }

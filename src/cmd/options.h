@@ -14,6 +14,11 @@ enum exit_status {
 };
 
 enum option_id {
+    OPTION_METRIC,
+    OPTION_SEEDS,
+    OPTION_REPEATS,
+    OPTION_GAP,
+    OPTION_SEPARATOR,
     OPTION_OUTPUT,
     OPTION_RUNS,
     OPTION_STEPS,
@@ -64,13 +69,14 @@ struct command {
     const char *summary; /* one line */
     const char *details; /* paragraphs, with an example */
     uint64_t options;
-    bool runs_program; /* its operands are a command, whose options are not ours */
-    int trouble;       /* its exit status when it cannot do its work */
+    const char *const *own_help; /* by option, where the table's does not fit; or NULL */
+    bool runs_program;           /* its operands are a command, whose options are not ours */
+    int trouble;                 /* its exit status when it cannot do its work */
     int (*run)(const struct options *options);
 };
 
 extern const struct command command_check, command_trace, command_diff, command_explain, command_show,
-    command_doctor;
+    command_noise, command_doctor;
 
 static inline bool option_given(const struct options *options, enum option_id option)
 {

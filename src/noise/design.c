@@ -81,8 +81,9 @@ static bool find_gap(char **words, const char *separator, char ***gap, struct er
     }
     if (ties > 0 && separator)
         return FAIL(error, "noise takes one command or two, but '%s' stands between more", separator);
-    return ties == 0 || FAIL(error, "noise takes one command or two, and cannot tell which -- is between them: "
-                                    "give --separator vs, and write vs there");
+    return ties == 0 ||
+           FAIL(error, "noise takes one command or two, and cannot tell which -- is between them: "
+                       "give --separator vs, and write vs there");
 }
 
 bool design_commands(struct design *design, struct arena *arena, char **words, const char *separator,
@@ -105,7 +106,9 @@ bool design_commands(struct design *design, struct arena *arena, char **words, c
             return FAIL(error,
                         "the %scommand has no " SEED_PLACEHOLDER ": write that where its seed goes, or give "
                         "--seeds 1 to measure only the spread from run to run%s",
-                        !gap ? "" : side == SIDE_A ? "first " : "second ",
+                        !gap             ? ""
+                        : side == SIDE_A ? "first "
+                                         : "second ",
                         gap && !separator ? ". If the -- is part of one command, give --separator vs" : "");
     return true;
 }

@@ -1,5 +1,6 @@
 /* A pattern such as [0-9.]+ is rarely written for every number that a program can print. So it only says
- * where the number is, which is then read whole; and a NaN or a minus sign is no reason to take an older line. */
+ * where the number is, which is then read whole; and a NaN or a minus sign is no reason to take an older
+ * line. */
 #include "noise/metric.h"
 
 #include "util/memory.h"
@@ -61,7 +62,7 @@ static regmatch_t last_match(const struct metric *metric, const char *line)
 {
     regmatch_t last = {-1, -1}, groups[METRIC_GROUPS];
     regoff_t size = (regoff_t)strlen(line);
-    for (regoff_t from = 0; from < size; from = groups->rm_eo > from ? groups->rm_eo : from + 1) {
+    for (regoff_t from = 0; from<size; from = groups->rm_eo> from ? groups->rm_eo : from + 1) {
         *groups = (regmatch_t){from, size};
         if (regexec(&metric->regex, line, METRIC_GROUPS, groups, REG_STARTEND) != 0)
             break;

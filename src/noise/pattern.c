@@ -17,9 +17,16 @@ static const struct {
     char letter;
     const char *outside, *inside;
 } shorthands[] = {
-    {'d', "[0-9]", "0-9"}, {'D', "[^0-9]"}, {'s', "\\s", "[:space:]"}, {'S', "\\S", "[:graph:]"},
-    {'w', "\\w", "[:alnum:]_"}, {'W', "\\W"}, {'t', "\t", "\t"},        {'b', "\\b"},
-    {'B', "\\B"},          {'n', "$", "\n"},
+    {'d', "[0-9]", "0-9"},
+    {'D', "[^0-9]"},
+    {'s', "\\s", "[:space:]"},
+    {'S', "\\S", "[:graph:]"},
+    {'w', "\\w", "[:alnum:]_"},
+    {'W', "\\W"},
+    {'t', "\t", "\t"},
+    {'b', "\\b"},
+    {'B', "\\B"},
+    {'n', "$", "\n"},
 };
 
 struct translation {
@@ -72,7 +79,8 @@ static bool copy_brackets(struct translation *translation, struct error *error)
         } else {
             copy(translation, class_end ? (size_t)(class_end + 2 - at) : 1);
         }
-        after_class = *at == '\\' ? isalpha((unsigned char)at[1]) : at[-1] == '-' && isalnum((unsigned char)*at);
+        after_class =
+            *at == '\\' ? isalpha((unsigned char)at[1]) : at[-1] == '-' && isalnum((unsigned char)*at);
     }
     copy(translation, *translation->from == ']');
     return true;
@@ -81,7 +89,9 @@ static bool copy_brackets(struct translation *translation, struct error *error)
 static bool copy_group_start(struct translation *translation, struct error *error)
 {
     copy(translation, 1);
-    const char *at = translation->from, *name = at + (starts_with(at, "?P<") ? 3 : starts_with(at, "?<") ? 2 : 0);
+    const char *at = translation->from, *name = at + (starts_with(at, "?P<")  ? 3
+                                                      : starts_with(at, "?<") ? 2
+                                                                              : 0);
     bool captures = !starts_with(at, "?:");
     if (!captures)
         translation->from += 2;

@@ -51,12 +51,15 @@ static struct variation measure(struct tally *tally, size_t seed_count)
         squared_counts += pow((double)seed->count, 2);
     }
     double seeds = (double)tally->means.count;
-    struct variation variation = {tally->runs.count, tally->means.count, runs > 0 ? tally->means.mean : NAN,
+    struct variation variation = {tally->runs.count,
+                                  tally->means.count,
+                                  runs > 0 ? tally->means.mean : NAN,
                                   runs > seeds ? sqrt(within / (runs - seeds)) : NAN,
-                                  sqrt(variance(&tally->means)), NAN};
+                                  sqrt(variance(&tally->means)),
+                                  NAN};
     if (runs > seeds && seeds > 1)
-        variation.seed_alone = sqrt(fmax(between - (seeds - 1) * within / (runs - seeds), 0) /
-                                    (runs - squared_counts / runs));
+        variation.seed_alone =
+            sqrt(fmax(between - (seeds - 1) * within / (runs - seeds), 0) / (runs - squared_counts / runs));
     return variation;
 }
 
@@ -106,8 +109,9 @@ static struct gap_test test_paired(const struct tally tallies[SIDES], size_t see
     /* In binary, gaps that are equal as printed are not quite so. */
     double spread = sqrt(variance(&gaps)) > rounding ? variance(&gaps) : 0;
     double gap = spread > 0 || fabs(gaps.mean) > rounding ? gaps.mean : 0;
-    return conclude((struct gap_test){TEST_PAIRED, gaps.count, {spread}, gap, .freedom = (double)gaps.count - 1},
-                    sqrt(spread / (double)gaps.count));
+    return conclude(
+        (struct gap_test){TEST_PAIRED, gaps.count, {spread}, gap, .freedom = (double)gaps.count - 1},
+        sqrt(spread / (double)gaps.count));
 }
 
 static double unit_error(const struct gap_test *test)
@@ -157,11 +161,12 @@ static enum noise_verdict decide(struct noise *noise, const struct tally tallies
     if (noise->commands == 1 ? tallies[SIDE_A].runs.count < 2 : test->method == TEST_NONE)
         return undecided(noise, "too few runs have finished to show a spread");
     if (constant && (noise->commands > 1 || tallies[SIDE_A].means.count > 1))
-        return undecided(noise, tallies[SIDE_A].means.count > 1
-                                    ? "the metric has zero variance: it is the same at every seed. Check that "
-                                      "the program uses the seed, and prints enough digits"
-                                    : "the metric has zero variance at this seed, so there is no spread to "
-                                      "judge by: use more seeds");
+        return undecided(noise,
+                         tallies[SIDE_A].means.count > 1
+                             ? "the metric has zero variance: it is the same at every seed. Check that "
+                               "the program uses the seed, and prints enough digits"
+                             : "the metric has zero variance at this seed, so there is no spread to "
+                               "judge by: use more seeds");
     if (noise->commands == 1)
         return NOISE_MEASURED;
     if (unit_error(test) == 0 && test->count < FEWEST_EQUAL_GAPS)

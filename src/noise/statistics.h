@@ -50,7 +50,7 @@ struct noise {
     struct variation variations[SIDES];
     struct gap_test test;
     struct gap_test unpaired; /* as if the commands had had other seeds */
-    double detectable;        /* the gap that these many runs show four times in five */
+    double detectable;        /* the gap that this many runs detect four times in five */
     double target;            /* the gap that `needed` is for */
     size_t needed;            /* seeds, or with one seed runs of each command; 0 if unknown or out of reach */
 };

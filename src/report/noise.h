@@ -19,5 +19,6 @@ void noise_print_json(const struct noise_report *report);
 /* Runs of all commands together that `noise->needed` comes to. */
 static inline size_t noise_runs_needed(const struct noise_report *report)
 {
-    return SIDES * report->noise->needed * (report->design->seed_count > 1 ? (size_t)report->design->repeats : 1);
+    return SIDES * report->noise->needed *
+           (report->design->seed_count > 1 ? (size_t)report->design->repeats : 1);
 }

@@ -17,10 +17,11 @@ static const char *describe_answer(struct arena *arena, const struct noise_repor
     const char *scope = test->method == TEST_WELCH ? " at this seed" : "";
     switch (noise->verdict) {
     case NOISE_MEASURED:
-        return alone->seeds > 1
-                   ? arena_format(arena, "The metric varies by about %.2g from seed to seed.", alone->seed_to_seed)
+        return alone->seeds > 1 ? arena_format(arena, "The metric varies by about %.2g from seed to seed.",
+                                               alone->seed_to_seed)
                : alone->run_to_run > 0
-                   ? arena_format(arena, "The metric varies by about %.2g from run to run.", alone->run_to_run)
+                   ? arena_format(arena, "The metric varies by about %.2g from run to run.",
+                                  alone->run_to_run)
                    : "The metric is the same from run to run.";
     case NOISE_DIFFERENT:
         return arena_format(arena, "The gap is more than noise%s: B is %s than A, by %.3g.", scope,
@@ -31,8 +32,9 @@ static const char *describe_answer(struct arena *arena, const struct noise_repor
     case NOISE_WITHIN:
         return test->low == test->high
                    ? "There is no gap: A and B give the same metric at every seed."
-                   : arena_format(arena, "The gap is within the noise%s: these runs do not show that A and B differ.",
-                                  scope);
+                   : arena_format(
+                         arena, "The gap is within the noise%s: these runs do not show that A and B differ.",
+                         scope);
     default:
         return "Inconclusive: these runs give no answer.";
     }
@@ -55,12 +57,14 @@ static void print_variation(struct arena *arena, const struct noise_report *repo
         return;
     print_row(stdout, "", STYLE_PLAIN,
               arena_format(arena, "mean %.*g, from %s at %s", digits_for(variation), variation->mean,
-                           words_count(arena, variation->runs, "run"), words_count(arena, variation->seeds, "seed")));
+                           words_count(arena, variation->runs, "run"),
+                           words_count(arena, variation->seeds, "seed")));
     const char *text = NULL;
     if (!isnan(variation->run_to_run))
         text = arena_format(arena, "%.2g from run to run at a fixed seed", variation->run_to_run);
     if (!isnan(variation->seed_to_seed))
-        text = words_join(arena, text, ", ", arena_format(arena, "%.2g from seed to seed", variation->seed_to_seed));
+        text = words_join(arena, text, ", ",
+                          arena_format(arena, "%.2g from seed to seed", variation->seed_to_seed));
     if (text)
         print_row(stdout, "", STYLE_PLAIN, arena_format(arena, "standard deviation %s", text));
     if (variation->seed_alone == 0 && variation->seed_to_seed > 0)
@@ -70,18 +74,20 @@ static void print_variation(struct arena *arena, const struct noise_report *repo
 static void print_test(struct arena *arena, const struct gap_test *test)
 {
     if (test->low == test->high) {
-        print_row(stdout, "B - A", STYLE_PLAIN, arena_format(arena, "%+.6g every time, with zero variance", test->gap));
+        print_row(stdout, "B - A", STYLE_PLAIN,
+                  arena_format(arena, "%+.6g every time, with zero variance", test->gap));
         return;
     }
     int digits = (int)fmin(fmax(log10(fabs(test->gap) / (test->high - test->low)) + 3, 3), MOST_DIGITS);
     print_row(stdout, "B - A", STYLE_PLAIN,
-              arena_format(arena, "%+.*g; the 95%% confidence interval is %+.*g to %+.*g", digits, test->gap, digits,
-                           test->low, digits, test->high));
+              arena_format(arena, "%+.*g; the 95%% confidence interval is %+.*g to %+.*g", digits, test->gap,
+                           digits, test->low, digits, test->high));
     print_row(stdout, "test", STYLE_PLAIN,
               test->method == TEST_PAIRED
                   ? arena_format(arena, "t-test paired by seed, as both ran at the same %s: p = %.2g",
                                  words_count(arena, test->count, "seed"), test->p)
-                  : arena_format(arena, "Welch's t-test on runs at one seed, which says nothing of others: p = %.2g",
+                  : arena_format(arena,
+                                 "Welch's t-test on runs at one seed, which says nothing of others: p = %.2g",
                                  test->p));
 }
 
@@ -91,21 +97,21 @@ static void print_advice(struct arena *arena, const struct noise_report *report)
     bool by_seed = report->design->seed_count > 1, alone = noise->verdict == NOISE_MEASURED;
     if (isnan(noise->detectable) || (!alone && noise->verdict != NOISE_WITHIN))
         return;
-    print_row(stdout, "reach", STYLE_PLAIN,
-              arena_format(arena, "%sthese many runs would show a gap of %.2g four times in five",
+    print_row(stdout, "power", STYLE_PLAIN,
+              arena_format(arena, "%sthis many runs would detect a true gap of %.2g, four times in five",
                            alone ? "against a command that varies as much, " : "", noise->detectable));
     if (noise->needed > 0)
         print_row(stdout, "settle", STYLE_BOLD,
-                  arena_format(arena, "a true gap of %.2g takes about %s, or %s in all: %s %zu", noise->target,
-                               words_count(arena, noise->needed, by_seed ? "seed" : "repeat"),
-                               words_count(arena, noise_runs_needed(report), "run"), by_seed ? "--seeds" : "-n",
-                               noise->needed));
+                  arena_format(arena, "to detect a true gap of %.2g takes about %s, or %s in all: %s %zu",
+                               noise->target, words_count(arena, noise->needed, by_seed ? "seed" : "repeat"),
+                               words_count(arena, noise_runs_needed(report), "run"),
+                               by_seed ? "--seeds" : "-n", noise->needed));
     else if (noise->least_gap > 0)
         print_row(stdout, "settle", STYLE_PLAIN,
                   arena_format(arena, "a gap of %g takes more than a million runs", noise->least_gap));
     if (noise->least_gap == 0)
         print_row(stdout, noise->needed ? "" : "settle", STYLE_PLAIN,
-                  "give --gap X, the least that matters to you, to learn how many runs that takes");
+                  "to plan for the least gap that matters to you, give it as --gap X");
 }
 
 void noise_print_text(const struct noise_report *report)

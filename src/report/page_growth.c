@@ -49,7 +49,11 @@ static struct series read_columns(struct page *page, column_reader read)
             (i + 1) * overview->width < overview->extent ? (i + 1) * overview->width : overview->extent;
         points[i] = (struct point){(double)(column->has_losses ? column->loss_step : end - 1), read(column)};
     }
-    return (struct series){points, overview->column_count};
+    /* What follows the last step is other work, such as an evaluation. */
+    bool afterwards = overview->by_step && overview->width == 1 &&
+                      overview->extent == page->finding->steps + 1 &&
+                      page->finding->origins.items->at.step < page->finding->steps;
+    return (struct series){points, overview->column_count - afterwards};
 }
 
 static struct series read_weights(struct page *page, const struct spread *spread)
@@ -108,9 +112,9 @@ static void put_bar(struct page *page, const struct spread *spread, const struct
     const struct op_info *info = growth->at.op->info;
     const char *where = growth->at.layer ? growth->at.layer : describe_location(&page->arena, info->site);
     bool amplifies = growth->at.op == spread->amplifier.at.op;
-    page_put(page, "<div class=\"bar%s\"><span title=\"%s\"><b>%s</b> %s</span><span>",
+    page_put(page, "<div class=\"bar%s\"><span title=\"%s\"><b>%s</b> %s%s</span><span>",
              amplifies ? " amplifier" : "", describe_place(&page->arena, &growth->at), info->name,
-             where ? where : "");
+             amplifies ? "(amplifies most) " : "", where ? where : "");
     if (has_size(growth))
         page_put(page, "<i style=\"width:%g%%\"></i>",
                  fmax(100 * (log10(growth->distance) - low) / (high - low), NARROWEST_BAR));

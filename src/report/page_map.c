@@ -22,30 +22,53 @@ enum {
 };
 
 static const struct {
-    const char *class, *by_share, *by_distance;
+    const char *class, *meaning;
 } shades[SHADE_COUNT] = {
     [SHADE_AGREES] = {"same", "agree"},
-    {"d1", "up to 20% differ", "apart by under 1e-6"},
-    {"d2", "40%", "1e-4"},
-    {"d3", "60%", "1e-2"},
-    {"d4", "80%", "1"},
-    {"d5", "100%", "more"},
+    {"d1", "up to 20% differ"},
+    {"d2", "40%"},
+    {"d3", "60%"},
+    {"d4", "80%"},
+    {"d5", "100%"},
     [SHADE_UNSIZED] = {"unsized", "differ, by an unknown amount"},
     [SHADE_LONE] = {"lone", "only in one run"},
     [SHADE_UNCOMPARED] = {"uncompared", "not compared"},
 };
+
+/* With sketches, each depth of colour is `decades` powers of ten, from `lowest` up. Otherwise it is a share.
+ */
+struct palette {
+    double lowest, decades;
+};
+
+static struct palette choose_palette(const struct overview *overview)
+{
+    double low = INFINITY, high = -INFINITY;
+    for (size_t row = 0; row < overview->row_count; row++) {
+        for (size_t column = 0; column < overview->column_count; column++) {
+            double decade = floor(log10(overview->rows[row].cells[column].distance));
+            low = isfinite(decade) ? fmin(low, fmin(decade, 0)) : low;
+            high = isfinite(decade) ? fmax(high, fmin(decade, 0)) : high;
+        }
+    }
+    if (low > high)
+        return (struct palette){0};
+    double decades = ceil((high + 1 - low) / DEPTHS);
+    return (struct palette){fmin(low, 1 - decades * DEPTHS), decades};
+}
 
 static enum shade shade_of_share(double share)
 {
     return share > 0 ? SHADE_FAINTEST + (int)fmin(ceil(share * DEPTHS) - 1, DEPTHS - 1) : SHADE_AGREES;
 }
 
-static enum shade shade_of(const struct cell *cell, bool sized)
+static enum shade shade_of(const struct cell *cell, struct palette palette)
 {
-    if (cell->differing > 0 && !sized)
+    if (cell->differing > 0 && !palette.decades)
         return shade_of_share((double)cell->differing / (double)(cell->differing + cell->agreeing));
     if (cell->differing > 0 && cell->distance > 0)
-        return SHADE_FAINTEST + (int)fmax(0, fmin(floor(log10(cell->distance) / 2) + DEPTHS - 1, DEPTHS - 1));
+        return SHADE_FAINTEST +
+               (int)fmax(0, fmin((log10(cell->distance) - palette.lowest) / palette.decades, DEPTHS - 1));
     return cell->differing    ? SHADE_UNSIZED
            : cell->lone       ? SHADE_LONE
            : cell->uncompared ? SHADE_UNCOMPARED
@@ -64,7 +87,7 @@ const char *page_span(struct page *page, size_t first, size_t last)
                : arena_format(&page->arena, "%ss %s to %s", noun, from, words_number(&page->arena, end - 1));
 }
 
-static const char *describe_cell(struct arena *arena, const struct cell *cell, bool sized)
+static const char *describe_cell(struct arena *arena, const struct cell *cell, struct palette palette)
 {
     const struct {
         size_t count;
@@ -79,33 +102,34 @@ static const char *describe_cell(struct arena *arena, const struct cell *cell, b
             text = words_join(
                 arena, text, ", ",
                 arena_format(arena, "%s %s", words_count(arena, tallies[i].count, "op"), tallies[i].state));
-    return sized && cell->distance > 0 ? arena_format(arena, "%s; up to %.1e apart", text, cell->distance)
-                                       : text;
+    return palette.decades && cell->distance > 0
+               ? arena_format(arena, "%s; up to %.1e apart", text, cell->distance)
+               : text;
 }
 
 /* Neighbours of one shade are one rectangle. Returns the set of shades used. */
-static unsigned put_cells(struct page *page, const struct overview_row *row, bool sized)
+static unsigned put_cells(struct page *page, const struct overview_row *row, struct palette palette)
 {
     size_t count = page->finding->overview.column_count;
     unsigned used = 0;
     page_put(page, "<svg viewBox=\"0 0 %zu 1\" preserveAspectRatio=\"none\">", count);
     for (size_t first = 0, end; first < count; first = end) {
-        enum shade shade = shade_of(&row->cells[first], sized);
+        enum shade shade = shade_of(&row->cells[first], palette);
         struct cell sum = {0};
-        for (end = first; end < count && shade_of(&row->cells[end], sized) == shade; end++)
+        for (end = first; end < count && shade_of(&row->cells[end], palette) == shade; end++)
             cell_add(&sum, &row->cells[end]);
         used |= 1U << shade;
         if (shade != SHADE_EMPTY)
             page_put(page,
                      "<rect class=\"%s\" x=\"%zu\" width=\"%zu\" height=\"1\"><title>%s: %s</title></rect>",
                      shades[shade].class, first, end - first, page_span(page, first, end - 1),
-                     describe_cell(&page->arena, &sum, sized));
+                     describe_cell(&page->arena, &sum, palette));
     }
     page_put(page, "</svg>");
     return used;
 }
 
-static unsigned put_row(struct page *page, size_t index, bool sized)
+static unsigned put_row(struct page *page, size_t index, struct palette palette)
 {
     const struct overview *overview = &page->finding->overview;
     const struct overview_row *row = &overview->rows[index];
@@ -114,7 +138,7 @@ static unsigned put_row(struct page *page, size_t index, bool sized)
         row->last ? arena_format(&page->arena, "%s and %zu more", row->name, row->parts - 1) : row->name;
     page_put(page, "<div class=\"name%s\" title=\"%s%s%s\"><bdi>%s</bdi></div><div class=\"strip\">",
              first ? " bold" : "", row->name, row->last ? " to " : "", row->last ? row->last : "", name);
-    unsigned used = put_cells(page, row, sized);
+    unsigned used = put_cells(page, row, palette);
     for (size_t i = overview->mark_count; i-- > 0;) {
         const struct overview_mark *mark = &overview->marks[i];
         if (mark->row == index)
@@ -127,14 +151,21 @@ static unsigned put_row(struct page *page, size_t index, bool sized)
     return used;
 }
 
-static void put_legend(struct page *page, unsigned used, bool sized)
+static void put_legend(struct page *page, unsigned used, struct palette palette)
 {
     unsigned depths = ((1U << DEPTHS) - 1) << SHADE_FAINTEST;
     used |= used & depths ? depths : 0;
-    for (enum shade shade = SHADE_AGREES; shade < SHADE_COUNT; shade++)
+    for (enum shade shade = SHADE_AGREES; shade < SHADE_COUNT; shade++) {
+        const char *meaning = shades[shade].meaning;
+        if (palette.decades && depths & 1U << shade)
+            meaning =
+                shade == SHADE_DEEPEST
+                    ? "more"
+                    : arena_format(&page->arena, "%sunder %.0e", shade == SHADE_FAINTEST ? "differ by " : "",
+                                   pow(10, palette.lowest + palette.decades * (shade - SHADE_AGREES)));
         if (used & 1U << shade)
-            page_put(page, "<span><i class=\"%s\"></i>%s</span>\n", shades[shade].class,
-                     sized && shades[shade].by_distance ? shades[shade].by_distance : shades[shade].by_share);
+            page_put(page, "<span><i class=\"%s\"></i>%s</span>\n", shades[shade].class, meaning);
+    }
 }
 
 void page_map(struct page *page)
@@ -145,6 +176,7 @@ void page_map(struct page *page)
         return;
     bool diverged = finding->verdict == VERDICT_DIVERGED;
     bool sized = finding->traces[SIDE_A]->has_sketches && finding->traces[SIDE_B]->has_sketches;
+    const struct palette palette = sized ? choose_palette(overview) : (struct palette){0};
     const char *unit = overview->by_step ? "step" : "op";
     page_put(
         page,
@@ -154,14 +186,14 @@ void page_map(struct page *page)
         diverged ? "Where it starts, and how it spreads" : "What was compared",
         overview->by_layer ? "the layers and the source lines outside them" : "source lines",
         words_count(&page->arena, overview->width, unit),
-        !diverged ? ""
-        : sized   ? "The colour is the largest relative difference in an op's output."
-                  : "The colour is the share of ops whose outputs differ.",
+        !diverged         ? ""
+        : palette.decades ? "The colour is the largest relative difference in an op's output."
+                          : "The colour is the share of ops whose outputs differ.",
         overview->column_count <= MOST_RULED_COLUMNS ? " ruled" : "", overview->column_count,
         overview->row_count);
     unsigned used = 0;
     for (size_t row = 0; row < overview->row_count; row++)
-        used |= put_row(page, row, sized);
+        used |= put_row(page, row, palette);
     page_put(page, "<div class=\"unit\">%s</div><svg class=\"axis\">", unit);
     page_axis(page, (double)overview->extent - 1, (double)(overview->width * overview->column_count), 0.5,
               16);
@@ -170,7 +202,7 @@ void page_map(struct page *page)
         page_put(page, "<span><i class=\"origin\"></i>the origin</span>\n");
     if (overview->mark_count > 1)
         page_put(page, "<span><i class=\"origin further\"></i>a further origin</span>\n");
-    put_legend(page, used, sized);
+    put_legend(page, used, palette);
     page_put(page, "</p>\n</div>\n</section>\n");
 }
 
@@ -236,7 +268,7 @@ void page_elements(struct page *page)
     unsigned used = put_heat(page, measurement);
     page_put(page, "<p class=\"legend\">\n");
     if (shrunk)
-        put_legend(page, used, false);
+        put_legend(page, used, (struct palette){0});
     else
         page_put(page,
                  "<span><i class=\"same\"></i>agrees</span>\n<span><i class=\"d5\"></i>differs</span>\n");

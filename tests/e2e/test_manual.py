@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import ROOT
 
-COMMANDS = ["check", "diff", "doctor", "explain", "show", "trace"]
+COMMANDS = ["check", "diff", "doctor", "explain", "noise", "show", "trace"]
 
 
 def options(text):
