@@ -111,7 +111,7 @@ static const char *generated_name(const char *path)
     /* Inductor's cache can be anywhere, but its files are named by a key in base 32. */
     size_t key_length = strspn(base, "abcdefghijklmnopqrstuvwxyz234567");
     if (strstr(path, "/torchinductor_") || (base[0] == 'c' && key_length == INDUCTOR_KEY_LENGTH))
-        return "<inductor>";
+        return INDUCTOR_FILE;
     return NULL;
 }
 

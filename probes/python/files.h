@@ -6,6 +6,9 @@
 /* The file name of the Python code that a probe brings. It is in no call site. */
 #define OWN_PYTHON_FILE "<ndbisect>"
 
+/* That of the code which Inductor generates. */
+#define INDUCTOR_FILE "<inductor>"
+
 struct source_file {
     const char *name; /* interned; NULL if there was no room */
     bool user;

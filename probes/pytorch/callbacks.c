@@ -1,5 +1,6 @@
 #include "probes/pytorch/callbacks.h"
 
+#include "probes/pytorch/fused.h"
 #include "probes/pytorch/operands.h"
 #include "probes/pytorch/thread.h"
 #include "util/text.h"
@@ -45,6 +46,8 @@ static void start_child(struct thread *thread, const struct record *record, cons
 {
     thread->unit_vectorized |= (op->traits & TRAIT_VECTORIZED) != 0;
     unit_add_child(&thread->unit, op, arguments);
+    if (thread->in_region)
+        fused_start_op(record, op, arguments);
     if (op->traits & TRAIT_GPU_SCRATCH && !thread->scratch_record &&
         operands_any(op, arguments, tensor_on_gpu))
         thread->scratch_record = record;
@@ -165,6 +168,14 @@ static void end_copy(struct thread *thread, const struct record *record)
     thread->copy_record = NULL;
 }
 
+static void end_fused(struct unit *unit, const struct record *record)
+{
+    int saved_errno = errno;
+    add_outcome(unit, record, operator_find(record_schema(record)));
+    fused_end_op();
+    errno = saved_errno;
+}
+
 static void end_scratch(struct thread *thread, const struct record *record)
 {
     const struct torch_operator *op = operator_find(record_schema(record));
@@ -213,6 +224,8 @@ static void on_end(const struct record *record, void *observer_context)
 {
     (void)observer_context;
     struct thread *thread = &this_thread;
+    if (thread->in_region && fused_unit(record))
+        end_fused(fused_unit(record), record);
     if (thread->unit_key && thread->unit_key != record && thread->copy_record != record &&
         thread->scratch_record != record)
         return;

@@ -1,5 +1,6 @@
 #include "probes/pytorch/region.h"
 
+#include "probes/pytorch/fused.h"
 #include "probes/pytorch/observer.h"
 #include "util/hash.h"
 
@@ -39,6 +40,11 @@ static struct tensor_impl *tensor_of(PyObject *object)
                 slot = at;
     }
     return slot ? FIELD(struct tensor_impl *, object, slot) : NULL;
+}
+
+struct tensor_impl *region_tensor(PyObject *object)
+{
+    return python_is(object, *tensor_class) ? tensor_of(object) : NULL;
 }
 
 /* -1 for anything but a list or a tuple. */
@@ -176,7 +182,11 @@ PyObject *region_call(PyObject *original, PyObject *arguments, PyObject *keyword
         return py.PyObject_Call(original, arguments, keywords);
     bool readable =
         length_of(arguments) == 2 && add_inputs(unit, item_of(arguments, 0), item_of(arguments, 1));
-    return run(unit, readable, original, arguments, keywords);
+    if (readable)
+        fused_enter(item_of(arguments, 0));
+    PyObject *outputs = run(unit, readable, original, arguments, keywords);
+    fused_leave();
+    return outputs;
 }
 
 PyObject *region_call_package(PyObject *original, PyObject *arguments, PyObject *keywords)

@@ -6,6 +6,9 @@
 /* `handle` leads to libtorch_python. False if it lacks what is needed to tell a tensor. */
 bool region_prepare(void *handle);
 
+/* NULL if it is no tensor. */
+struct tensor_impl *region_tensor(PyObject *object);
+
 /* Stands in for CompiledFxGraph.__call__(self, inputs), which is `original`. */
 PyObject *region_call(PyObject *original, PyObject *arguments, PyObject *keywords);
 

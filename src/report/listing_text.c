@@ -182,7 +182,7 @@ static void print_op(const struct traced_op *op)
     const char *replica = info->replica ? arena_format(&arena, "replica %d", info->replica) : NULL;
     const char *context[] = {describe_location(&arena, info->site),
                              info->site->layer,
-                             info->kind == OP_REPLAYED ? "replayed" : NULL,
+                             info->kind != OP_REPLAYED ? NULL : strstr(info->name, "::") ? "inside" : "replayed",
                              info->node,
                              info->kernel,
                              replica,

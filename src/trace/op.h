@@ -19,7 +19,7 @@ enum op_kind {
     OP_IMPORT,     /* wraps memory that was filled outside the framework, or hands over a batch */
     OP_EXPORT,     /* hands a value to the program, which may branch on it or print it */
     OP_COLLECTIVE, /* its outputs also depend on the inputs of the same op on other ranks or replicas */
-    OP_REPLAYED,   /* run by ndbisect, beside the compiled function that follows: evidence, and no event */
+    OP_REPLAYED,   /* run inside the compiled function that follows, or beside it: evidence, and no event */
     OP_KIND_COUNT
 };
 
@@ -28,6 +28,9 @@ enum op_kind {
 
 /* The name of a parallel region, which is recorded like an op but has no operands, and is only evidence. */
 #define REGION_NAME "omp parallel"
+
+/* Evidence about a compiled region: what a generated kernel reads, and then one for each thing that it writes. */
+#define GENERATED_KERNEL_NAME "inductor::kernel"
 
 /* The op that ndbisect.h records an array as. Its one operand has the name that the program gave. */
 #define RECORD_OP_NAME "ndbisect_record"
