@@ -1,7 +1,7 @@
 /* Pairs the ops of two runs. Each pass gives the ops that are still single a key, and pairs the nth of each
  * key in one run with the nth in the other. The surest keys come first, so inserted, missing and reordered
  * ops disturb nothing, and the whole takes linear time. */
-#include "bisect/graph.h"
+#include "bisect/fusion.h"
 #include "bisect/messages.h"
 #include "util/hash.h"
 
@@ -158,6 +158,8 @@ static uint64_t key_replaced(const struct event *event)
 {
     uint64_t hash = lane(event);
     bool reads = false;
+    if (event_is_fused(event))
+        return 0;
     FOR_OPERANDS (operand, event) {
         if (operand->form->role != ROLE_TENSOR)
             continue;

@@ -2,6 +2,7 @@
 #include "bisect/messages.h"
 
 #include "bisect/conclusions.h"
+#include "bisect/fusion.h"
 #include "bisect/settings.h"
 
 #include <float.h>
@@ -100,6 +101,7 @@ static void compare_runs(struct finding *finding, struct graph *graph, const str
     timings_set_aside(finding, graph);
     explore_differences(graph);
     count_ops(finding, graph);
+    fusion_count(finding, graph);
     conclude_origins(finding, graph);
     conclude_sharding(finding, graph, finding->origins.count ? finding->origins.items[0].at.step : 0);
     doubt_coverage(finding, graph);
@@ -127,6 +129,7 @@ struct finding *bisect(const struct trace *a, const struct trace *b, const struc
     };
     if (doubt_comparable(finding))
         compare_runs(finding, &graph, options);
+    fusion_free(&graph);
     graph_free(&graph);
     arena_free(&scratch);
 

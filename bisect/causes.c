@@ -7,10 +7,27 @@
 #include <string.h>
 
 static cause_rule *const rules_for_computed[] = {
-    rule_message,   rule_uncovered,      rule_amplified,         rule_precision,     rule_math_mode,
-    rule_row_batch, rule_division,       rule_devices,           rule_kernel,        rule_gpu_choice,
-    rule_gpu_race,  rule_missing_wait,   rule_unwritten_output,  rule_threads,       rule_circumstances,
-    rule_callback,  rule_single_element, rule_unlisted_gpu_race, rule_unlisted_race, NULL,
+    rule_fused,
+    rule_message,
+    rule_uncovered,
+    rule_amplified,
+    rule_precision,
+    rule_math_mode,
+    rule_row_batch,
+    rule_division,
+    rule_devices,
+    rule_kernel,
+    rule_gpu_choice,
+    rule_gpu_race,
+    rule_missing_wait,
+    rule_unwritten_output,
+    rule_threads,
+    rule_circumstances,
+    rule_callback,
+    rule_single_element,
+    rule_unlisted_gpu_race,
+    rule_unlisted_race,
+    NULL,
 };
 
 static cause_rule *const rules_for_others[] = {
@@ -105,7 +122,7 @@ static bool bears_on(const struct setting_difference *difference, const struct i
                : scope == SCOPE_CPU;
 }
 
-void conclude_cause(struct finding *finding, const struct graph *graph, const struct claim *claim,
+void conclude_cause(struct finding *finding, struct graph *graph, const struct claim *claim,
                     struct origin *origin)
 {
     struct inquiry inquiry = {&finding->arena, finding, graph, claim, origin};
@@ -120,6 +137,7 @@ void conclude_cause(struct finding *finding, const struct graph *graph, const st
         if (bears_on(&finding->differences.items[i], &inquiry))
             LIST_ADD(inquiry.settings, finding->differences.items[i]);
 
+    narrow_regions(&inquiry);
     cause_rule *const *rule = origin->kind == ORIGIN_COMPUTED ? rules_for_computed : rules_for_others;
     while (*rule && !(*rule)(&inquiry))
         rule++;
@@ -131,7 +149,7 @@ void conclude_cause(struct finding *finding, const struct graph *graph, const st
                "if not, look for what else differs between them, such as a library or the hardware");
     }
     blame_inflows(&inquiry);
-    if (op_has_fact(claim->at->info, FACT_OPAQUE))
+    if (op_has_fact(claim->at->info, FACT_OPAQUE) && !origin->fused.narrowed)
         origin->fix =
             arena_format(inquiry.arena, "%s; %s", origin->fix, remedy_text(&origin->at, REMEDY_UNCOMPILE));
     note_interval(&inquiry);

@@ -30,7 +30,7 @@ void unmark_descendants(struct descendants *descendants);
 void conclude_sharding(struct finding *finding, struct graph *graph, uint32_t step);
 
 /* causes.c: fills the origin's cause, evidence and fix. */
-void conclude_cause(struct finding *finding, const struct graph *graph, const struct claim *claim,
+void conclude_cause(struct finding *finding, struct graph *graph, const struct claim *claim,
                     struct origin *origin);
 
 /* replays.c: after conclude_cause. */

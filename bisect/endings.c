@@ -1,6 +1,6 @@
 /* Differences that no later op would show: in how the runs end, and in the state that they leave behind. */
 #include "bisect/facts.h"
-#include "bisect/graph.h"
+#include "bisect/fusion.h"
 #include "util/hash.h"
 
 struct state {
@@ -13,6 +13,10 @@ struct state {
 static void claim_lone(struct graph *graph, struct event *event, const struct event *other, enum clue clue,
                        enum reach reach)
 {
+    bool same_steps = graph->runs[SIDE_A].steps == graph->runs[SIDE_B].steps;
+    if (same_steps &&
+        (fusion_covers(graph, event) || (clue == CLUE_OTHER_END && other && fusion_covers(graph, other))))
+        return;
     struct node *work = graph_node_of(graph, event);
     graph_explore(graph, work);
     work->sink = reach > work->sink ? reach : work->sink;

@@ -1,7 +1,7 @@
 /* Decides what one node says: where its differing inputs come from, whether a difference begins here, and
  * whether one ends up somewhere that matters. */
 #include "bisect/facts.h"
-#include "bisect/graph.h"
+#include "bisect/fusion.h"
 #include "bisect/messages.h"
 
 /* Rows that are this near are the same rows, rounded otherwise. */
@@ -296,7 +296,7 @@ void examine_node(struct graph *graph, struct node *node)
         FOR_OPERANDS (operand, event)
             if (!operand_written(operand) && !(operand->form->flags & OPERAND_SHAPE_ONLY))
                 follow_sources(graph, event, operand);
-
+        fusion_claim(graph, node);
         return;
     }
 

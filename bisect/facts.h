@@ -13,6 +13,8 @@ enum fact {
     FACT_OPAQUE = 1 << 5, /* it runs compiled kernels that are not hashed one by one */
     FACT_RACY_ON_GPU = 1 << 6,
     FACT_ALWAYS_RACY = 1 << 7, /* the same, and the framework's deterministic mode refuses it */
+    FACT_EXACT = 1 << 9,       /* it copies, compares or selects, and rounds nothing */
+    FACT_ELEMENTARY = 1 << 10, /* one operation or library function on each element */
     FACT_REPLAYABLE = 1 << 8   /* a compiled function, named jit(NAME), that --replay can look into */
 };
 
@@ -59,6 +61,10 @@ enum remedy {
     REMEDY_SAVE_STATE,
     REMEDY_INITIALIZE,
     REMEDY_UNCOMPILE,
+    REMEDY_COMPILED_RANDOM,
+    REMEDY_COMPILED_ARITHMETIC,
+    REMEDY_COMPILED_CASTS,
+    REMEDY_COMPILED_LAYOUT,
     REMEDY_GPU_RACE,
     REMEDY_RACY_ALGORITHM,
     REMEDY_ATOMICS_MODE,

@@ -81,8 +81,25 @@ static const struct {
     {"FakeQuantWithMinMaxVars*Gradient", FACT_ALWAYS_RACY},
 };
 
+/* Too many for a row each. The form that works in place counts too. */
+static const struct {
+    const char *pattern;
+    enum fact fact;
+} op_families[] = {
+    {"aten::@(clone|copy|_to_copy|cat|stack|embedding|index|index_select|gather|relu|threshold_backward|"
+     "where|"
+     "abs|neg|sign|sgn|clamp*|hardtanh*|maximum|minimum|max|min|amax|amin|argmax|argmin|max_pool*|tril|triu|"
+     "constant_pad_nd|repeat|flip|roll|arange|eq|ne|lt|le|gt|ge|logical_*|bitwise_*|slice_backward|"
+     "select_backward|_unsafe_view)?(_)",
+     FACT_EXACT},
+    {"aten::@(add|sub|rsub|mul|div|sqrt|rsqrt|reciprocal|exp|log|sin|cos|pow)?(_)", FACT_ELEMENTARY},
+};
+
 bool op_has_fact(const struct op_info *info, enum fact fact)
 {
+    for (size_t i = 0; i < COUNT_OF(op_families); i++)
+        if (op_families[i].fact & fact && fnmatch(op_families[i].pattern, info->name, FNM_EXTMATCH) == 0)
+            return true;
     for (size_t i = 0; i < COUNT_OF(op_facts); i++)
         if (op_facts[i].facts & fact && fnmatch(op_facts[i].pattern, info->name, 0) == 0)
             return true;

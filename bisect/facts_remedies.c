@@ -148,6 +148,17 @@ static const char *const general_remedies[REMEDY_COUNT] = {
     [REMEDY_SAVE_STATE] = "put this tensor in the checkpoint, and restore it when resuming",
     [REMEDY_INITIALIZE] = "fill the buffer with zeros, or write every element before reading it",
     [REMEDY_UNCOMPILE] = "trace both runs without compiling, to see the ops inside",
+    [REMEDY_COMPILED_RANDOM] =
+        "set torch._inductor.config.fallback_random = True before the first call: compiled "
+        "code then draws as eager code does",
+    [REMEDY_COMPILED_ARITHMETIC] = "for the same bits, keep this line out of the region with "
+                                   "torch.compiler.disable; to tell rounding from a "
+                                   "bug, trace both runs with --sketch and compare with --tolerance 1e-4",
+    [REMEDY_COMPILED_CASTS] =
+        "set torch._inductor.config.emulate_precision_casts = True, which rounds as eager code does",
+    [REMEDY_COMPILED_LAYOUT] = "for a convolution, set TORCHINDUCTOR_LAYOUT_OPTIMIZATION=0; to tell rounding "
+                               "from a bug, trace both runs "
+                               "with --sketch and compare with --tolerance 1e-4",
     [REMEDY_GPU_RACE] =
         "add in a fixed order: let each block write its partial sum and add those in a second kernel, in "
         "place of atomicAdd; if the kernel has no atomics, run compute-sanitizer --tool racecheck",

@@ -41,6 +41,7 @@ void finding_free(struct finding *finding)
     for (size_t i = 0; i < finding->origins.count; i++) {
         struct origin *origin = &finding->origins.items[i];
         free(origin->evidence.items);
+        free(origin->fused.ops.items);
         free(origin->entries.items);
         free(origin->spread.path.items);
         free(origin->spread.by_step.items);

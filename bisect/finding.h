@@ -62,8 +62,14 @@ struct op_ref {
     const char *layer; /* NULL if unknown */
     uint32_t step;
     enum side side;
-    const struct child *child; /* the kernel or call inside it to name, or NULL */
+    const struct child *child;    /* the kernel or call inside it to name, or NULL */
+    const struct call_site *site; /* of that kernel, if it has one of its own; see ref_site */
 };
+
+static inline const struct call_site *ref_site(const struct op_ref *at)
+{
+    return at->site ? at->site : at->op->info->site;
+}
 
 /* Distances are relative, estimated from sketches, and negative where unknown. */
 #define NO_DISTANCE (-1.0)
@@ -104,6 +110,18 @@ struct inside {
     size_t further;  /* later ops with equal inputs and other outputs */
     bool reproduces; /* the two replays return different values */
     bool exact;      /* each returns what its real call did */
+};
+
+/* What was found inside a compiled region, from the kernels that were recorded there. */
+struct fused {
+    bool narrowed;
+    const char *kernel; /* generated, or the op that the generated code calls; NULL if unknown */
+    bool inferred;      /* from its name: what it reads and writes was not recorded */
+    /* The ops by which the other run makes the differing value of values that both runs have. */
+    LIST(struct op_ref) ops;
+    /* Buffers that the kernel reads, and that the other run has nothing to compare with. */
+    size_t uncompared;
+    const char *earlier; /* the kernel that wrote the first of those, if it is in the same region */
 };
 
 #define ENTRY_KINDS(X)                      \
@@ -152,6 +170,7 @@ struct origin {
         element_distance; /* see digest_locate; the distance is 0 unless one element alone differs */
     struct spread spread;
     struct inside inside;
+    struct fused fused;
     enum cause_kind cause;
     LIST(const char *) evidence;
     LIST(struct entry) entries; /* the likeliest first */
@@ -215,12 +234,13 @@ struct finding {
     enum verdict verdict;
     size_t ops[SIDES], unmatched[SIDES];
     struct op_ref last_unmatched;
-    size_t matched, agreeing;   /* ops of run A */
-    uint32_t steps;             /* compared */
-    bool stopped_early;         /* by --steps */
-    bool has_framework_ops;     /* and not only calls of libraries on the host */
-    double largest_distance;    /* among the differences within the tolerance */
-    LIST(const char *) reasons; /* why the runs cannot be called identical, whatever their ops say */
+    size_t regions_compared[SIDES]; /* compiled, and compared with what the other run does op by op */
+    size_t matched, agreeing;       /* ops of run A */
+    uint32_t steps;                 /* compared */
+    bool stopped_early;             /* by --steps */
+    bool has_framework_ops;         /* and not only calls of libraries on the host */
+    double largest_distance;        /* among the differences within the tolerance */
+    LIST(const char *) reasons;     /* why the runs cannot be called identical, whatever their ops say */
     LIST(struct origin) origins;
     size_t origins_left_out;
     struct sharding sharding;

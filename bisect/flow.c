@@ -70,7 +70,7 @@ static bool same_view(const struct operand *a, const struct operand *b)
            a->form->strides == b->form->strides && dtype_size(a->form->dtype) == dtype_size(b->form->dtype);
 }
 
-static bool is_row_major(const struct form *form)
+bool form_is_row_major(const struct form *form)
 {
     int64_t count = 1;
     for (int i = form->ndim; i-- > 0 && form->dense; count *= form->shape[i])
@@ -82,7 +82,7 @@ static bool is_row_major(const struct form *form)
 bool operands_coincide(const struct operand *a, const struct operand *b)
 {
     return same_view(a, b) || (a->offset == b->offset && operand_bytes(a) == operand_bytes(b) &&
-                               is_row_major(a->form) && is_row_major(b->form));
+                               form_is_row_major(a->form) && form_is_row_major(b->form));
 }
 
 /* The distance in bytes between the rows of a tensor, and how much of that a row takes. */

@@ -51,7 +51,8 @@ enum clue {
     CLUE_OTHER_END,  /* one run goes on, or ends with other work */
     CLUE_SPLIT,      /* the op computes partial sums */
     CLUE_UNREDUCED,  /* the op takes a partial sum for the whole */
-    CLUE_SCALED
+    CLUE_SCALED,
+    CLUE_FUSED /* a compiled region makes a value that the other run's ops do not */
 };
 
 /* What must be true of the parents that a claim names for it to stand. */
@@ -125,6 +126,7 @@ struct graph {
     bool incomplete; /* a trace lacks ops that its run had */
     double largest_tolerated;
 
+    struct fusion *fusion; /* NULL unless a compiled region has been looked into */
     struct map nodes;
     size_t guessed_pairs;
     struct event *first_difference; /* in run A, if the nodes have their earlier differences */

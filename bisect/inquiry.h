@@ -8,7 +8,7 @@
 struct inquiry {
     struct arena *arena;
     const struct finding *finding;
-    const struct graph *graph;
+    struct graph *graph;
     const struct claim *claim;
     struct origin *origin;
     const struct event *events[SIDES];     /* of the claim's node; one may be NULL */
@@ -65,6 +65,10 @@ cause_rule rule_unseen_code;
 /* causes_recorded.c: for an array that the program recorded. note_interval fills the origin's `interval`. */
 cause_rule rule_recorded;
 void note_interval(struct inquiry *inquiry);
+
+/* causes_fusion.c. narrow_regions is for a pair of compiled regions, before the rules. */
+cause_rule rule_fused;
+void narrow_regions(struct inquiry *inquiry);
 
 /* causes_compiled.c */
 cause_rule rule_key, rule_devices, rule_callback;

@@ -89,6 +89,8 @@ void flow_connect(struct run *run, struct arena *arena);
 /* Of two operands in one storage. Errs towards true, but does tell apart blocks of columns in one matrix. */
 bool operands_overlap(const struct operand *a, const struct operand *b);
 
+bool form_is_row_major(const struct form *form);
+
 /* Whether their digests are of the same bytes in the same order. */
 bool operands_coincide(const struct operand *a, const struct operand *b);
 

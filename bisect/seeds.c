@@ -1,5 +1,5 @@
 /* Finds the places where the runs are seen to differ, and explores the graph from each. */
-#include "bisect/graph.h"
+#include "bisect/fusion.h"
 #include "bisect/messages.h"
 #include "util/hash.h"
 
@@ -46,12 +46,14 @@ static void find_exports(struct graph *graph)
 
 void explore_differences(struct graph *graph)
 {
+    fusion_prepare(graph);
     find_exports(graph);
     host_calls_link(graph);
     messages_link(graph);
     FOR_EVENTS (event, &graph->runs[SIDE_A])
         if (event_aligned(event))
             graph_explore(graph, graph_node_of(graph, event));
+    fusion_explore(graph);
     if (!graph->incomplete)
         explore_endings(graph);
     graph_spread_reach(graph);

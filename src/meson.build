@@ -3,7 +3,7 @@ foreach part : ['digest', 'util', 'trace', 'job', 'runtime']
 endforeach
 
 report_sources = files('report/json.c', 'report/listing_json.c', 'report/listing_text.c',
-  'report/report_json.c', 'report/report_replay.c', 'report/report_spread.c', 'report/report_text.c', 'report/source.c', 'report/terminal.c')
+  'report/report_json.c', 'report/report_fused.c', 'report/report_replay.c', 'report/report_spread.c', 'report/report_text.c', 'report/source.c', 'report/terminal.c')
 report_sources += files('report/page.c', 'report/page_chart.c', 'report/page_growth.c', 'report/page_map.c',
   'report/page_settings.c', 'report/page_text.c', 'report/transcript.c')
 report_sources += custom_target('page_style', input: ['../probes/api/quote.sed', 'report/page.css'],

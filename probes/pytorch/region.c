@@ -13,7 +13,7 @@ enum {
     DEEPEST_NESTING = 16
 };
 
-static const struct torch_operator region = {.name = "inductor::CompiledFxGraph", .generator = -1};
+static const struct torch_operator region = {.name = COMPILED_REGION_NAME, .generator = -1};
 static const struct torch_operator package = {.name = "inductor::AOTICompiledModel", .generator = -1};
 static const struct torch_operator pickling = {.name = "torch::save", .kind = OP_EXPORT, .generator = -1};
 static const char unreadable[] = "a compiled region that could not be read";

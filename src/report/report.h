@@ -17,6 +17,10 @@ void report_print_json(const struct finding *finding, const struct check_summary
 void print_spread(struct arena *arena, const struct origin *origin);
 void print_sharding(struct arena *arena, const struct finding *finding);
 
+/* report_fused.c: rows about compiled regions. The second returns whether there was one to print. */
+void print_fused(struct arena *arena, const struct origin *origin);
+bool print_regions_compared(struct arena *arena, const struct finding *finding);
+
 /* report_replay.c: for an outcome other than INSIDE_UNKNOWN. */
 const char *describe_replay(struct arena *arena, const struct inside *inside);
 

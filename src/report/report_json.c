@@ -39,7 +39,7 @@ static json_t *json_place(const struct finding *finding, const struct op_ref *at
                      "layer", json_text(at->layer), "phase", json_text(phase_name(info->phase)), "step",
                      json_step(has_steps ? (int64_t)at->step : -1), "rank", at->process->rank, "replica",
                      info->replica, "run", at->side == SIDE_A ? "a" : "b", "location",
-                     json_location(info->site), "address", json_address(info->site));
+                     json_location(ref_site(at)), "address", json_address(info->site));
 }
 
 static json_t *with_keys(json_t *object, json_t *more)
@@ -84,6 +84,17 @@ static json_t *json_replay(struct arena *arena, const struct finding *finding, c
                      inside->exact, "text", json_text(describe_replay(arena, inside)));
 }
 
+static json_t *json_fused(const struct finding *finding, const struct fused *fused)
+{
+    if (!fused->narrowed)
+        return json_null();
+    json_t *ops = json_array();
+    for (size_t i = 0; i < fused->ops.count; i++)
+        json_array_append_new(ops, json_place(finding, &fused->ops.items[i]));
+    return json_pack("{so sb sI so}", "eager", ops, "inferred", fused->inferred, "uncompared",
+                     (json_int_t)fused->uncompared, "earlier_kernel", json_text(fused->earlier));
+}
+
 static json_t *json_entries(const struct origin *origin)
 {
     json_t *entries = json_array();
@@ -114,13 +125,13 @@ static json_t *json_origin(struct arena *arena, const struct finding *finding, c
     json_t *first = with_keys(
         with_keys(json_place(finding, &origin->at), inside),
         json_pack("{ss so so sb so so so sI sI}", "kind", origin_kind_name(origin->kind), "stack",
-                  json_stack(origin->at.op->info->site), "counterpart",
-                  json_place(finding, &origin->counterpart), "in_worker", origin->in_helper, "inputs",
-                  json_text(origin->inputs), "output", json_text(origin->output), "distance",
-                  json_distance(origin->distance), "agreeing_before", (json_int_t)origin->agreeing_before,
-                  "recurrences", (json_int_t)origin->recurrences));
+                  json_stack(ref_site(&origin->at)), "counterpart", json_place(finding, &origin->counterpart),
+                  "in_worker", origin->in_helper, "inputs", json_text(origin->inputs), "output",
+                  json_text(origin->output), "distance", json_distance(origin->distance), "agreeing_before",
+                  (json_int_t)origin->agreeing_before, "recurrences", (json_int_t)origin->recurrences));
     json_object_set_new(first, "last_agreed", json_place(finding, &origin->last_agreed));
     json_object_set_new(first, "measurement", json_measurement(arena, origin));
+    json_object_set_new(first, "compiled", json_fused(finding, &origin->fused));
     json_object_set_new(first, "replay", json_replay(arena, finding, &origin->inside));
     return json_pack("{so s{ss ss so so} s{so sn sn} so}", "first", first, "cause", "kind",
                      cause_name(origin->cause), "confidence",

@@ -36,7 +36,7 @@ static const char *describe_what(struct arena *arena, const struct origin *origi
 {
     const struct op_info *info = origin->at.op->info;
     const char *text = info->name;
-    if (info->kernel && info->kernel != info->name)
+    if (info->kernel && info->kernel != info->name && !origin->fused.narrowed)
         text = arena_format(arena, "%s (%s)", text, info->kernel);
     if (info->forward)
         text = arena_format(arena, "%s, backward of %s", text, info->forward);
@@ -52,7 +52,7 @@ static const char *describe_what(struct arena *arena, const struct origin *origi
 const char *describe_place(struct arena *arena, const struct op_ref *at)
 {
     const struct op_info *info = at->op->info;
-    const char *text = info->name, *location = describe_location(arena, info->site);
+    const char *text = info->name, *location = describe_location(arena, ref_site(at));
     if (at->layer)
         text = arena_format(arena, "%s in %s", text, at->layer);
     if (info->phase > PHASE_FORWARD)
@@ -62,7 +62,7 @@ const char *describe_place(struct arena *arena, const struct op_ref *at)
 
 static void print_source(struct arena *arena, const struct op_ref *at)
 {
-    const struct call_site *site = at->op->info->site;
+    const struct call_site *site = ref_site(at);
     const struct frame *frame = site_location(site);
     if (!frame)
         return;
@@ -117,6 +117,7 @@ static void print_origin(struct arena *arena, const struct finding *finding, con
     print_if_known("layer", origin->at.layer);
     print_if_known("process", describe_process(arena, finding, origin));
     print_source(arena, &origin->at);
+    print_fused(arena, origin);
     print_operands(arena, origin);
     if (origin->inside.outcome != INSIDE_UNKNOWN)
         print_row(stdout, "inside", STYLE_PLAIN, describe_replay(arena, &origin->inside));
@@ -203,7 +204,9 @@ static void print_coverage(struct arena *arena, const struct finding *finding)
                   : arena_format(arena, "%s could not be hashed, such as %s%s%s; %s",
                                  words_count(arena, coverage->uncovered, "op"), gap->op,
                                  gap->reason ? " on " : "", gap->reason ? gap->reason : "", left_out));
-    if (finding->verdict != VERDICT_IDENTICAL || finding->unmatched[SIDE_A] + finding->unmatched[SIDE_B] == 0)
+    if (finding->verdict != VERDICT_IDENTICAL ||
+        finding->unmatched[SIDE_A] + finding->unmatched[SIDE_B] == 0 ||
+        print_regions_compared(arena, finding))
         return;
     const char *extra = NULL;
     for (int side = 0; side < SIDES; side++)

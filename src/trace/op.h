@@ -29,7 +29,11 @@ enum op_kind {
 /* The name of a parallel region, which is recorded like an op but has no operands, and is only evidence. */
 #define REGION_NAME "omp parallel"
 
-/* Evidence about a compiled region: what a generated kernel reads, and then one for each thing that it writes. */
+/* A region that Inductor has compiled. */
+#define COMPILED_REGION_NAME "inductor::CompiledFxGraph"
+
+/* Evidence about a compiled region: what a generated kernel reads, and then one for each thing that it
+ * writes. */
 #define GENERATED_KERNEL_NAME "inductor::kernel"
 
 /* The op that ndbisect.h records an array as. Its one operand has the name that the program gave. */
