@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bisect/measurement.h"
+#include "bisect/shake.h"
 #include "bisect/solo.h"
 
 enum trial_outcome {
@@ -27,6 +28,7 @@ struct proof {
 
 struct explanation {
     bool attempted;
+    struct shake shake;
     unsigned reruns;
     LIST(const char *) first_words; /* what the user must know before the finding */
     LIST(const char *) cautions;

@@ -18,6 +18,8 @@ command_sources += files('cmd/capturing.c', 'explain/capture.c', 'explain/elemen
   'explain/rounding.c', 'explain/selectors.c', 'report/report_measurement.c')
 command_sources += files('cmd/experiments.c', 'cmd/explain.c', 'launcher/pruning.c')
 command_sources += files('explain/explain.c', 'explain/lab.c', 'explain/recipe.c', 'explain/same.c')
+command_sources += files('explain/factors.c', 'explain/shake.c')
+report_sources += files('report/report_shake.c')
 command_sources += files('cmd/doctor.c', 'cmd/doctor_command.c', 'cmd/doctor_gpu.c', 'cmd/doctor_probes.c',
   'cmd/doctor_trial.c')
 launcher_sources += files('notebook/execution.c', 'notebook/kernels.c', 'notebook/notebook.c', 'notebook/places.c')

@@ -4,6 +4,7 @@
 #include "cmd/input.h"
 #include "cmd/workspace.h"
 #include "explain/explain.h"
+#include "explain/shake.h"
 #include "job/recipes.h"
 #include "launcher/launcher.h"
 #include "report/terminal.h"
@@ -117,6 +118,8 @@ static int conclude(struct check *check)
     lab_options.input = &check->input;
     lab_open(&lab, finding, &check->comparison.pool, &lab_options);
     explain(&lab);
+    if (option_given(check->options, OPTION_SHAKE))
+        shake(&lab);
     bool worth_keeping =
         finding->verdict != VERDICT_IDENTICAL && (finding->ops[SIDE_A] + finding->ops[SIDE_B] > 0 ||
                                                   trace_note(finding->traces[SIDE_A], "launch.failure"));
@@ -153,9 +156,10 @@ const struct command command_check = {
         "Examples:\n"
         "  ndbisect check -- python train.py\n"
         "  ndbisect check notebook.ipynb\n"
+        "  ndbisect check --shake --steps 5 -- python train.py\n"
         "  ndbisect check --steps 20 -n 5 -- torchrun --nproc-per-node 2 train.py\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_RUNS) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) |
-               TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_TOLERANCE) |
+               TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_SHAKE) | TAKES(OPTION_TOLERANCE) |
                TAKES(OPTION_CAPTURE_SIZE) | RERUN_OPTIONS | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
     .runs_program = true,
     .trouble = EXIT_TROUBLE,

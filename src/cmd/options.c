@@ -41,6 +41,8 @@ static const struct {
     [OPTION_REPLAY] = {"replay", 0, "NAME", "also run the JAX function NAME op by op, to see inside it"},
     [OPTION_PIN] = {"pin", 0, "LIST",
                     "hold still: entropy, clock, listings, memory, deterministic, threads=N"},
+    [OPTION_SHAKE] = {"shake", 0, NULL,
+                      "also vary threads, instruction set, hash seed, directory order, memory"},
     [OPTION_CAPTURE] = {"capture", 0, "OP",
                         "save an op's tensors as .npy; OP is like aten::sum,step=3,nth=2"},
     [OPTION_CAPTURE_SIZE] = {"capture-size", 0, "N",

@@ -2,6 +2,7 @@
 #include "report/json.h"
 #include "report/report.h"
 #include "report/report_measurement.h"
+#include "report/report_shake.h"
 #include "trace/describe.h"
 #include "trace/kernels.h"
 
@@ -221,6 +222,7 @@ void report_print_json(const struct finding *finding, const struct check_summary
                                 kept ? json_pack("{so so}", "a", json_text(finding->traces[SIDE_A]->path),
                                                  "b", json_text(finding->traces[SIDE_B]->path))
                                      : json_null()));
+    json_object_set_new(report, "shake", json_shake(&arena, finding, json_origin));
     if (check)
         json_object_set_new(report, "runs", json_integer(check->runs));
     json_object_set_new(report, "plan", json_plan(&finding->plan));

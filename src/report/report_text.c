@@ -2,6 +2,7 @@
 #include "report/listing.h"
 #include "report/report.h"
 #include "report/report_measurement.h"
+#include "report/report_shake.h"
 #include "report/terminal.h"
 #include "trace/describe.h"
 #include "trace/kernels.h"
@@ -168,14 +169,18 @@ static void print_divergence(struct arena *arena, const struct finding *finding)
 {
     const struct origin *first = finding->origins.items;
     bool tolerant = finding->tolerance > 0;
-    print_headline(STYLE_BAD,
-                   arena_format(arena, "The runs diverge%s%s, after %s%s.",
-                                tolerant ? arena_format(arena, " by more than %g", finding->tolerance) : "",
-                                has_steps(finding) ? arena_format(arena, " at step %u", first->at.step) : "",
-                                words_count(arena, first->agreeing_before, tolerant ? "op" : "identical op"),
-                                tolerant ? " within it" : ""));
+    const char *shaken = shake_headline(arena, finding);
+    print_headline(
+        STYLE_BAD,
+        shaken ? shaken
+               : arena_format(arena, "The runs diverge%s%s, after %s%s.",
+                              tolerant ? arena_format(arena, " by more than %g", finding->tolerance) : "",
+                              has_steps(finding) ? arena_format(arena, " at step %u", first->at.step) : "",
+                              words_count(arena, first->agreeing_before, tolerant ? "op" : "identical op"),
+                              tolerant ? " within it" : ""));
     print_origin(arena, finding, first);
-    print_others(arena, finding);
+    if (!shaken)
+        print_others(arena, finding);
 }
 
 static const char *describe_extent(struct arena *arena, const struct finding *finding)
@@ -291,6 +296,7 @@ void report_print_text(const struct finding *finding, const struct check_summary
     } else {
         print_doubt(&arena, finding);
     }
+    print_shake(&arena, finding);
     for (size_t i = 0; i < finding->explanation.cautions.count; i++)
         print_row(stdout, "note", STYLE_UNSURE, finding->explanation.cautions.items[i]);
     print_circumstances(&arena, finding);
