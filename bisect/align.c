@@ -28,14 +28,14 @@ static uint64_t lane(const struct event *event)
 {
     uint64_t hash =
         hash_mix(hash_mix((uint64_t)event->process->rank, event->role), (uint64_t)event->info->replica);
-    return hash_mix(hash, event->background ? UINT64_MAX : event->step);
+    return hash_mix(hash_mix(hash, event->op->part), event->background ? UINT64_MAX : event->step);
 }
 
 /* Workers that take tasks as they come may each have done any of them, at any step. */
 static uint64_t pool_or_lane(const struct event *event)
 {
     return event->background || event->process->state.progress == 0
-               ? hash_mix(1, (uint64_t)event->process->rank)
+               ? hash_mix(hash_mix(1, event->op->part), (uint64_t)event->process->rank)
                : lane(event);
 }
 

@@ -124,7 +124,7 @@ struct finding *bisect(const struct trace *a, const struct trace *b, const struc
         .arena = &scratch,
         .tolerance = options->tolerance,
         .sketched = a->has_sketches && b->has_sketches,
-        .incomplete = finding->reasons.count > 0,
+        .incomplete = finding->reasons.count > 0 || options->cut_short,
         .sources_differ = settings_share_source(a, b, false) || !settings_share_source(a, b, true),
     };
     if (doubt_comparable(finding))

@@ -8,6 +8,7 @@ struct bisect_options {
     double tolerance;                    /* 0 compares bits; more needs sketches in both traces */
     void (*progress)(const char *stage); /* may be NULL */
     bool overview;
+    bool cut_short; /* one run failed, so that it does less says nothing */
 };
 
 /* The traces must have been read with one pool. */

@@ -48,6 +48,11 @@ void finding_free(struct finding *finding)
     }
     for (int side = 0; side < SIDES; side++)
         coverage_free(&finding->coverage[side]);
+    for (int side = 0; side < SIDES; side++)
+        trace_free(finding->by_name.excerpts[side]);
+    for (size_t i = 0; i < finding->by_name.others.count; i++)
+        finding_free(finding->by_name.others.items[i]);
+    free(finding->by_name.others.items);
     free(finding->origins.items);
     free(finding->reasons.items);
     free(finding->sharding.sums.items);

@@ -176,6 +176,9 @@ struct origin {
     LIST(struct entry) entries; /* the likeliest first */
     const char *fix;
     struct subject subject;
+    const char *region;  /* its name, if it is another than the finding's */
+    const char *culprit; /* an earlier test that brought it about, or NULL */
+    bool of_outcome;     /* no op differs, but one run failed: `at` is no recorded op */
     struct measurement measurement;
     struct solo solo;
     struct proof proof;
@@ -226,6 +229,21 @@ struct warning {
     const char *text;
 };
 
+struct findings {
+    struct finding **items;
+    size_t count, capacity;
+};
+
+/* What a comparison of named regions adds; see by_name.h. */
+struct by_name {
+    struct trace *excerpts[SIDES];             /* which the finding owns, or NULL */
+    const struct named_region *regions[SIDES]; /* those of the first origin, or NULL */
+    struct findings others;                    /* of other regions, whose first origins this one has taken */
+    bool all;                                  /* the rest is set only if all regions were paired by name */
+    bool of_tests, paused, with_rest;          /* the last: what lies in no region was compared too */
+    size_t pairs, diverged, without_ops, only[SIDES];
+};
+
 struct finding {
     struct arena arena;
     const struct trace *traces[SIDES];
@@ -244,6 +262,7 @@ struct finding {
     LIST(struct origin) origins;
     size_t origins_left_out;
     struct sharding sharding;
+    struct by_name by_name;
     const char *commands[SIDES];
     struct setting_differences differences;
     LIST(struct warning) warnings;

@@ -59,6 +59,9 @@ void blame_inflows(struct inquiry *inquiry);
 /* What is left to look for in a Python program if none did; NULL if its generators were not watched. */
 const char *unwatched_suspects(const struct inquiry *inquiry);
 
+/* causes_inherited.c */
+cause_rule rule_inherited;
+
 /* causes_host.c */
 cause_rule rule_unseen_code;
 

@@ -36,7 +36,7 @@ enum ndbisect_dtype {
  * table; otherwise the C library refuses the name. Later versions only append, so a member is there if
  * `version` is at least the one that added it. */
 #define NDBISECT_CONFSTR 0x6e646269
-#define NDBISECT_API_VERSION 1
+#define NDBISECT_API_VERSION 2
 
 struct ndbisect_api {
     uint64_t version;
@@ -46,6 +46,9 @@ struct ndbisect_api {
     void (*scope_begin)(const char *name);
     void (*scope_end)(void);
     void (*use_python_lines)(void); /* call it with the GIL */
+    /* Version 2. `facts` is NULL, or lines of KEY=VALUE that the trace keeps with the mark. */
+    void (*region_begin)(const char *name, const char *facts);
+    void (*region_end)(const char *name, const char *facts);
 };
 
 #if defined(__linux__) && defined(__GNUC__)
@@ -58,7 +61,7 @@ size_t ndbisect_confstr_(int name, char *buffer, size_t size) __asm__("confstr")
 
 NDBISECT_INLINE const struct ndbisect_api *ndbisect_api_(void)
 {
-    static const struct ndbisect_api untraced = {0, NULL, NULL, NULL, NULL, NULL};
+    static const struct ndbisect_api untraced = {0, NULL, NULL, NULL, NULL, NULL, NULL, NULL};
     static const struct ndbisect_api *known;
     const struct ndbisect_api *api = __atomic_load_n(&known, __ATOMIC_RELAXED);
     if (!api) {
@@ -131,6 +134,21 @@ NDBISECT_INLINE void ndbisect_scope_end(void)
     const struct ndbisect_api *api = ndbisect_api_();
     if (api)
         api->scope_end();
+}
+
+/* What all threads of this process do until the region's end can be compared on its own, as DIR:NAME. */
+NDBISECT_INLINE void ndbisect_region_begin(const char *name)
+{
+    const struct ndbisect_api *api = ndbisect_api_();
+    if (api && api->version >= 2)
+        api->region_begin(name, NULL);
+}
+
+NDBISECT_INLINE void ndbisect_region_end(const char *name)
+{
+    const struct ndbisect_api *api = ndbisect_api_();
+    if (api && api->version >= 2)
+        api->region_end(name, NULL);
 }
 
 #ifdef __cplusplus

@@ -8,8 +8,8 @@
 #include <errno.h>
 
 static const struct command *const commands[] = {&command_check,   &command_trace, &command_diff,
-                                                 &command_explain, &command_show,  &command_noise,
-                                                 &command_doctor};
+                                                 &command_explain, &command_show,  &command_mark,
+                                                 &command_noise,   &command_doctor};
 
 static void print_overview(FILE *stream)
 {

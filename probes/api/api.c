@@ -62,10 +62,21 @@ static void record(const char *name, const void *data, int dtype, int ndim, cons
                                  .site = native_site_first(__builtin_return_address(0)), .kind = OP_EXPORT});
 }
 
+static void region_begin(const char *name, const char *facts)
+{
+    probe_mark(true, name, facts);
+}
+
+static void region_end(const char *name, const char *facts)
+{
+    probe_mark(false, name, facts);
+}
+
 static bool loaded;
 
 static const struct ndbisect_api api = {
-    NDBISECT_API_VERSION, record, probe_step_done, scope_begin, scope_end, call_sites_prepare,
+    NDBISECT_API_VERSION, record,       probe_step_done, scope_begin, scope_end,
+    call_sites_prepare,   region_begin, region_end,
 };
 
 /* Every Linux program can call this without linking anything, which is not so of dlsym; and linkers settle a

@@ -57,7 +57,7 @@ static struct session *take_session(void)
 /* NULL if the thread has one already, or can have none. */
 static struct session *open_session(void *graph)
 {
-    if (own)
+    if (own || probe_paused())
         return NULL;
     if (!(own = take_session())) {
         ggml_out_of_memory();
@@ -189,6 +189,15 @@ static void compute_fused(const struct team *team, const struct tensor *node, co
     HOOK_REAL(binding, compute_fused)(team, node, fused);
 }
 
+/* A graph that is not recorded may still change weights whose digests are kept. */
+static void pass_over(struct ggml *ggml, void *graph)
+{
+    const struct tensor *const *nodes = ggml ? ggml->nodes(graph) : NULL;
+    for (int i = 0, count = ggml ? ggml->node_count(graph) : 0; i < count; i++)
+        if (nodes[i]->viewed && is_computed(ggml, nodes[i]))
+            weights_written(ggml, nodes[i]);
+}
+
 static int compute_on_cpu(void *graph, void *options)
 {
     const struct binding *binding = hook_binding();
@@ -203,8 +212,11 @@ static int compute_on_cpu(void *graph, void *options)
         return status;
     }
     struct session *opened = open_session(graph);
-    if (!own)
+    if (!own) {
+        pass_over(ggml_of(binding->library), graph);
+        errno = saved_errno;
         return HOOK_REAL(binding, compute_on_cpu)(graph, options);
+    }
     /* The threads' parallel region is no op. */
     struct op *umbrella = start_part(binding->library, graph, "CPU") ? op_begin() : NULL;
     op_enter(umbrella);

@@ -15,7 +15,9 @@ static atomic_bool started;
 /* What OpenMP's and gloo's threads do is part of an op that another thread has called. */
 bool thread_is_observed(struct thread *thread)
 {
-    if (thread->muted || !probe_recording() || torch.in_parallel_region())
+    /* What the thread has entered, it must be seen to leave. */
+    bool paused = probe_paused() && thread->context.depth == 0 && thread->context.optimizer_depth == 0;
+    if (paused || thread->muted || !probe_recording() || torch.in_parallel_region())
         return false;
     if (thread->role == THREAD_NEW)
         thread->role = gettid() != getpid() && distributed_is_worker_thread() ? THREAD_GLOO : THREAD_PROGRAM;

@@ -1,6 +1,7 @@
 /* Joins a Python program as it starts, and tells what its threads are about. */
 #include "probes/python/functions.h"
 #include "probes/python/imports.h"
+#include "probes/python/pytest.h"
 #include "probes/python/python.h"
 #include "probes/python/shutdown.h"
 #include "system.h"
@@ -76,14 +77,16 @@ void interpreter_notice(const char *path, const void *caller)
 {
     struct visit visit;
     struct python_visit python;
-    if (joined || system_caller(caller) != CALLER_INTERPRETER || starts_with(path, "/proc/") ||
-        !system_enter(&visit, caller))
+    if ((joined && !pytest_is_loading(path)) || system_caller(caller) != CALLER_INTERPRETER ||
+        starts_with(path, "/proc/") || !system_enter(&visit, caller))
         return;
     if (python_bind() && python_running() && py.PyGILState_GetThisThreadState() &&
         python_enter(&python, true)) {
         PyObject *frame = py.PyThreadState_GetFrame(py.PyGILState_GetThisThreadState());
         if (!still_starting(frame) && !atomic_exchange(&joined, true))
             join(frame != NULL);
+        if (pytest_is_loading(path))
+            pytest_offer_plugin();
         py.Py_DecRef(frame);
         python_leave(&python);
     }

@@ -12,6 +12,7 @@ enum {
     RECENT_STATES = 256,
     MAX_WATCHES = 1 << 16,
     MAX_IDLE_DRAWS = 1 << 14,
+    MAX_FOLLOWED_DRAWS = 1 << 24,
     TWISTER_MULTIPLIER = 1812433253,
     TWISTER_SHIFT = 30
 };
@@ -68,7 +69,8 @@ struct watch {
     const struct kind *kind;
     struct unseeded unseeded;
     const char *call;
-    unsigned flags, idle_draws;
+    unsigned flags, idle_draws, followed_draws;
+    uint32_t noticed_at; /* the count of marks */
 };
 
 static atomic_int watch_count;
@@ -87,12 +89,23 @@ static void notice_global_seed(const uint32_t *key)
         entropy_seeded("numpy.random.seed", key[0], INFLOW_LATE, NULL);
 }
 
+/* The global generator is followed on from one named region, such as a test, to the next. */
+static bool notice_draw(struct watch *watch)
+{
+    uint32_t marks = watch->flags & INFLOW_GLOBAL ? probe_mark_count() : 0;
+    if (marks == 0 || marks != watch->noticed_at) {
+        if (!entropy_drawn(watch->call, watch->flags, watch->unseeded.made))
+            return ++watch->idle_draws < MAX_IDLE_DRAWS;
+        watch->noticed_at = marks;
+    }
+    return marks > 0 && ++watch->followed_draws < MAX_FOLLOWED_DRAWS;
+}
+
 /* Returns whether the watch goes on, as it does past the draws of an import. */
 static bool before_draw(struct watch *watch)
 {
     if (fingerprint(watch->kind, watch->real.state) == watch->unseeded.fingerprint)
-        return !entropy_drawn(watch->call, watch->flags, watch->unseeded.made) &&
-               ++watch->idle_draws < MAX_IDLE_DRAWS;
+        return notice_draw(watch);
     if (watch->flags & INFLOW_GLOBAL && watch->kind == &kinds[KIND_MT19937])
         notice_global_seed(watch->real.state);
     return false;

@@ -17,6 +17,7 @@
 
 enum {
     SITE_COUNTERS = 1 << 14,
+    REGIONS_FACTOR = 8,
     FREE_LOOKS = 4096,
     LOOKS_PER_TICK = 16,
     TICK_NANOSECONDS = 4000000
@@ -121,21 +122,29 @@ bool system_locate(struct inflow *inflow, const void *caller)
     return inflow->site || (reads && system_caller(caller) != CALLER_INTERPRETER);
 }
 
+/* Each named region, such as a test, must show its own draws and seeds. */
+static uint32_t occasion(const struct inflow *inflow)
+{
+    return inflow->kind == INFLOW_DRAW || inflow->kind == INFLOW_SEED ? probe_mark_count() : 0;
+}
+
 static atomic_uint *site_count(const struct inflow *inflow)
 {
-    return &site_counts[hash_pointer(inflow->kind, inflow->site) % SITE_COUNTERS];
+    return &site_counts[(hash_pointer(inflow->kind, inflow->site) + occasion(inflow)) % SITE_COUNTERS];
 }
 
 bool system_has_room(const struct inflow *inflow)
 {
     return *site_count(inflow) < limits[inflow->kind].per_site &&
-           kind_counts[inflow->kind] < limits[inflow->kind].per_process;
+           kind_counts[inflow->kind] <
+               limits[inflow->kind].per_process * (occasion(inflow) ? REGIONS_FACTOR : 1);
 }
 
 bool system_admit(const struct inflow *inflow, uint64_t version)
 {
-    const uint64_t key[] = {inflow->kind, (uintptr_t)inflow->site, (uintptr_t)inflow->call,
-                            (uintptr_t)inflow->path, version};
+    const uint64_t key[] = {
+        inflow->kind, (uintptr_t)inflow->site, (uintptr_t)inflow->call, (uintptr_t)inflow->path,
+        version,      occasion(inflow)};
     bool fresh = false;
     if (system_has_room(inflow))
         intern_bytes(key, sizeof key, &fresh);

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
 from typing import Any
 
-__all__ = ["record", "scope", "step", "traced"]
+__all__ = ["record", "region", "scope", "step", "traced"]
 
 # The numbers of ndbisect.h, with each type by NumPy's kind and its size in bytes.
 _CONFSTR = 0x6E646269
@@ -37,6 +37,8 @@ def _connect() -> Any:
             ("scope_begin", PYFUNCTYPE(None, c_char_p)),
             ("scope_end", PYFUNCTYPE(None)),
             ("use_python_lines", PYFUNCTYPE(None)),
+            ("region_begin", PYFUNCTYPE(None, c_char_p, c_char_p)),
+            ("region_end", PYFUNCTYPE(None, c_char_p, c_char_p)),
         )
 
     table = ctypes.POINTER(Table)()
@@ -137,3 +139,16 @@ def load_ipython_extension(shell: Any) -> None:
             raise ImportError("add the folder that `ndbisect --python-path` prints to sys.path")
         globals()["__path__"] = found.submodule_search_locations
     shell.register_magics(importlib.import_module(f"{__name__}._magic").NdbisectMagics)
+
+
+@contextlib.contextmanager
+def region(name: str) -> Iterator[None]:
+    """Name what this process does in a `with` block or a decorated function, to compare it as DIR:NAME."""
+    marking = _api is not None and _api.version >= 2
+    if marking:
+        _api.region_begin(_encode(name), None)
+    try:
+        yield
+    finally:
+        if marking:
+            _api.region_end(_encode(name), None)

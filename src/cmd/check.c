@@ -2,6 +2,7 @@
 #include "cmd/compare.h"
 #include "cmd/experiments.h"
 #include "cmd/input.h"
+#include "cmd/until_fail.h"
 #include "cmd/workspace.h"
 #include "explain/explain.h"
 #include "explain/shake.h"
@@ -65,8 +66,9 @@ static bool record_run(struct check *check, struct error *error)
         .input = check->input.file,
         .output = output,
         .contained = true,
-        .progress =
-            verbose ? NULL : arena_format(&check->arena, "run %ld of %ld", check->runs, options->runs),
+        .progress = verbose ? NULL
+                            : arena_format(&check->arena, "run %ld of %ld", check->runs,
+                                           option_number(options, OPTION_UNTIL_FAIL, options->runs)),
     };
     ran = ran && launcher_run(&request, &result, error) == RUN_NO_FAILURE;
     input_end_run(&check->input);
@@ -81,9 +83,27 @@ static bool record_run(struct check *check, struct error *error)
     return ran && !result.interruption;
 }
 
+static const char *record_next(void *context, struct error *error)
+{
+    struct check *check = context;
+    return record_run(check, error) ? trace_path(check, check->runs) : NULL;
+}
+
+static void forget_previous(void *context)
+{
+    struct check *check = context;
+    const char *directory = trace_path(check, check->runs - 1);
+    recipes_remove(check->recipes.items[check->runs - 2]);
+    unlink(arena_format(&check->arena, "%s.log", directory));
+    remove_tree(directory);
+}
+
 /* Each run is compared with the first, until one does not agree with it. */
 static bool run_and_compare(struct check *check, struct error *error)
 {
+    if (option_given(check->options, OPTION_UNTIL_FAIL))
+        return until_fail(&(struct repetition){check->options, check, record_next, forget_previous},
+                          &check->comparison, error);
     if (!record_run(check, error))
         return false;
     do {
@@ -120,9 +140,10 @@ static int conclude(struct check *check)
     explain(&lab);
     if (option_given(check->options, OPTION_SHAKE))
         shake(&lab);
-    bool worth_keeping =
-        finding->verdict != VERDICT_IDENTICAL && (finding->ops[SIDE_A] + finding->ops[SIDE_B] > 0 ||
-                                                  trace_note(finding->traces[SIDE_A], "launch.failure"));
+    bool worth_keeping = finding->verdict != VERDICT_IDENTICAL &&
+                         (finding->ops[SIDE_A] + finding->ops[SIDE_B] + finding->origins.count > 0 ||
+                          option_given(check->options, OPTION_UNTIL_FAIL) ||
+                          trace_note(finding->traces[SIDE_A], "launch.failure"));
     bool kept = worth_keeping || !discard_traces(check);
     int status = comparison_report(&check->comparison, check->options,
                                    &(struct check_summary){check->runs, kept ? check->workspace.path : NULL});
@@ -136,6 +157,9 @@ static int run(const struct options *options)
     struct error error;
     if (options->operand_count == 0)
         return usage_error(&command_check, "check needs a command to run");
+    if (option_given(options, OPTION_UNTIL_FAIL) && option_given(options, OPTION_RUNS))
+        return usage_error(&command_check,
+                           "--until-fail takes the number of runs itself, in place of --runs");
     if (!workspace_open(&check.workspace, options->output, &error))
         return report_trouble(options, error.message);
     int status = conclude(&check);
@@ -156,11 +180,13 @@ const struct command command_check = {
         "Examples:\n"
         "  ndbisect check -- python train.py\n"
         "  ndbisect check notebook.ipynb\n"
+        "  ndbisect check --until-fail 50 -- pytest tests/test_model.py\n"
         "  ndbisect check --shake --steps 5 -- python train.py\n"
         "  ndbisect check --steps 20 -n 5 -- torchrun --nproc-per-node 2 train.py\n",
-    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_RUNS) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) |
-               TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_SHAKE) | TAKES(OPTION_TOLERANCE) |
-               TAKES(OPTION_CAPTURE_SIZE) | RERUN_OPTIONS | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
+    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_RUNS) | TAKES(OPTION_UNTIL_FAIL) | TAKES(OPTION_STEPS) |
+               TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_SHAKE) |
+               TAKES(OPTION_TOLERANCE) | TAKES(OPTION_CAPTURE_SIZE) | RERUN_OPTIONS | TAKES(OPTION_HTML) |
+               TAKES(OPTION_JSON),
     .runs_program = true,
     .trouble = EXIT_TROUBLE,
     .run = run,

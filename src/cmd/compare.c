@@ -1,10 +1,13 @@
 #include "cmd/compare.h"
 
-#include "bisect/bisect.h"
+#include "bisect/by_name.h"
+#include "cmd/operand.h"
 #include "explain/measure.h"
 #include "lines/lines.h"
 #include "report/page.h"
 #include "report/terminal.h"
+
+#include <sys/stat.h>
 
 static void show_reading(void *path, uint64_t done, uint64_t total)
 {
@@ -25,16 +28,52 @@ static void show_stage(const char *stage)
     progress_show("%s", stage);
 }
 
+/* Two regions of one trace are cut from one reading of it. */
+static bool same_directory(const char *a, const char *b)
+{
+    struct stat left, right;
+    return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev &&
+           left.st_ino == right.st_ino;
+}
+
+static struct finding *compare(const struct trace *const traces[SIDES],
+                               const struct named_region *const regions[SIDES], const struct options *options)
+{
+    const struct bisect_options settings = {options->tolerance, show_stage,
+                                            option_given(options, OPTION_HTML)};
+    if (regions[SIDE_A] || regions[SIDE_B])
+        return bisect_regions(traces, regions, &settings);
+    if (traces_pair_by_name(traces))
+        return bisect_by_name(traces, &settings);
+    if (option_given(options, OPTION_UNTIL_FAIL))
+        return bisect_outcomes(traces, &settings);
+    return bisect(traces[SIDE_A], traces[SIDE_B], &settings);
+}
+
 bool comparison_run(struct comparison *comparison, const char *a, const char *b,
                     const struct options *options, struct error *error)
 {
-    for (int side = 0; side < SIDES; side++)
-        if (!(comparison->traces[side] =
-                  read_with_progress(side == SIDE_A ? a : b, &comparison->pool, error)))
+    const struct trace_operand operands[] = {operand_split(&comparison->pool, a),
+                                             operand_split(&comparison->pool, b)};
+    const struct trace *traces[SIDES];
+    const struct named_region *regions[SIDES] = {0};
+    bool one_trace =
+        operands[SIDE_B].region && same_directory(operands[SIDE_A].directory, operands[SIDE_B].directory);
+    for (int side = 0; side < SIDES; side++) {
+        if (side == SIDE_A || !one_trace)
+            comparison->traces[side] = read_with_progress(operands[side].directory, &comparison->pool, error);
+        traces[side] = comparison->traces[one_trace ? SIDE_A : side];
+        if (!traces[side])
             return false;
-    comparison->finding =
-        bisect(comparison->traces[SIDE_A], comparison->traces[SIDE_B],
-               &(struct bisect_options){options->tolerance, show_stage, option_given(options, OPTION_HTML)});
+    }
+    for (int side = 0; side < SIDES; side++) {
+        /* A whole trace that has the other operand's region stands for that region. */
+        const char *name = operands[side].region, *other = operands[!side].region;
+        name = !name && other && named_region_called(traces[side], other) ? other : name;
+        if (name && !(regions[side] = operand_region(traces[side], name, error)))
+            return false;
+    }
+    comparison->finding = compare(traces, regions, options);
     measure_finding(comparison->finding);
     progress_clear();
     return true;

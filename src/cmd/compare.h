@@ -13,7 +13,8 @@ struct comparison {
     struct finding *finding;
 };
 
-/* Fails if either is no trace. Call comparison_free in any case. */
+/* Each is DIR or DIR:REGION. Fails if either is no trace, or no whole region of one. Call comparison_free in
+ * any case. */
 bool comparison_run(struct comparison *comparison, const char *a, const char *b,
                     const struct options *options, struct error *error);
 

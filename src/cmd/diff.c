@@ -18,12 +18,14 @@ const struct command command_diff = {
     .name = "diff",
     .usage = "[OPTION]... A B",
     .summary = "Compare two traces, and name the op where they part",
-    .details = "Runs nothing, and needs no framework. Exits with 0 if the runs are identical, 1 if they "
-               "diverge, and 2\n"
-               "if that cannot be told.\n\n"
-               "Examples:\n"
-               "  ndbisect diff run-a run-b\n"
-               "  ndbisect diff one-rank two-ranks --tolerance 1e-4     (traced with --sketch)\n",
+    .details =
+        "Runs nothing, and needs no framework. Exits with 0 if the runs are identical, 1 if they "
+        "diverge, and 2\n"
+        "if that cannot be told.\n\n"
+        "Examples:\n"
+        "  ndbisect diff run-a run-b\n"
+        "  ndbisect diff server:cold server:warm                 (two named regions; see `ndbisect mark`)\n"
+        "  ndbisect diff one-rank two-ranks --tolerance 1e-4     (traced with --sketch)\n",
     .options = TAKES(OPTION_TOLERANCE) | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
     .trouble = EXIT_TROUBLE,
     .run = run,

@@ -21,6 +21,7 @@ enum option_id {
     OPTION_SEPARATOR,
     OPTION_OUTPUT,
     OPTION_RUNS,
+    OPTION_UNTIL_FAIL,
     OPTION_STEPS,
     OPTION_SKETCH,
     OPTION_REPLAY,
@@ -29,6 +30,8 @@ enum option_id {
     OPTION_CAPTURE,
     OPTION_CAPTURE_SIZE,
     OPTION_PLAN,
+    OPTION_PAUSED,
+    OPTION_END,
     OPTION_TOLERANCE,
     OPTION_OPS,
     OPTION_STEP,
@@ -77,7 +80,7 @@ struct command {
 };
 
 extern const struct command command_check, command_trace, command_diff, command_explain, command_show,
-    command_noise, command_doctor;
+    command_mark, command_noise, command_doctor;
 
 static inline bool option_given(const struct options *options, enum option_id option)
 {

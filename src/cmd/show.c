@@ -1,5 +1,6 @@
 /* ndbisect show */
 #include "cmd/compare.h"
+#include "cmd/operand.h"
 #include "report/terminal.h"
 
 static bool file_whole(const struct trace_file *file, bool tell)
@@ -28,7 +29,12 @@ static int run(const struct options *options)
 
     struct pool pool = {0};
     struct error error;
-    struct trace *trace = read_with_progress(options->operands[0], &pool, &error);
+    struct trace_operand operand = operand_split(&pool, options->operands[0]);
+    struct trace *whole = read_with_progress(operand.directory, &pool, &error), *trace = whole;
+    if (whole && operand.region) {
+        const struct named_region *region = operand_region(whole, operand.region, &error);
+        trace = region ? trace_excerpt(whole, region, 0) : NULL;
+    }
     const struct op_filter *filter = options->given & listing ? &options->filter : NULL;
     int status = 0;
     if (!trace)
@@ -40,14 +46,16 @@ static int run(const struct options *options)
     /* The summary names any damage, but a list of ops would just end early. */
     if (trace && !trace_whole(trace, filter != NULL))
         status = EXIT_TROUBLE;
-    trace_free(trace);
+    if (trace != whole)
+        trace_free(trace);
+    trace_free(whole);
     pool_free(&pool);
     return status;
 }
 
 const struct command command_show = {
     .name = "show",
-    .usage = "[OPTION]... DIR",
+    .usage = "[OPTION]... DIR[:REGION]",
     .summary = "Show what a trace holds: the run, its coverage, or its ops",
     .details = "Exits with 2 if the trace cannot be read, or only in part.\n\n"
                "Examples:\n"

@@ -1,5 +1,6 @@
 /* ndbisect trace */
 #include "cmd/capturing.h"
+#include "job/control.h"
 #include "job/variables.h"
 #include "launcher/launcher.h"
 #include "report/terminal.h"
@@ -15,6 +16,8 @@ static void print_outcome(const struct run_request *request, const struct run_re
         print_message("the trace in %s is incomplete: %s", request->directory, strerror(result->failure));
     else if (result->processes == 0 && program_unobservable(request->command[0], &obstacle))
         print_message("no ops were recorded: %s", obstacle.message);
+    else if (result->processes == 0 && control_starts_paused())
+        print_message("no ops were recorded: the trace was paused, and none ran in a named region");
     else if (result->processes == 0)
         print_message("no ops were recorded: no probe found a framework or a numeric library at work");
     else if (result->ending == ENDING_STEPS)
@@ -40,6 +43,8 @@ static int run(const struct options *options)
     if (options->operand_count == 0)
         return usage_error(&command_trace, "trace needs a command to run");
 
+    if (option_given(options, OPTION_PAUSED))
+        setenv(VARIABLE_PAUSED, "1", true);
     struct run_result result;
     struct error error;
     if (!capturing_begin(options, &error))
@@ -69,7 +74,7 @@ const struct command command_trace = {
         "  ndbisect trace -o run-a --steps 20 -- python train.py\n"
         "  LD_PRELOAD=libndbisect.so " VARIABLE_OUT "=run-a python train.py     (without the launcher)\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) |
-               TAKES(OPTION_PIN) | TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),
+               TAKES(OPTION_PIN) | TAKES(OPTION_PAUSED) | TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),
     .runs_program = true,
     .trouble = EXIT_LAUNCH_FAILED,
     .run = run,

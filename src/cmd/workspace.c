@@ -63,10 +63,15 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
+void remove_tree(const char *path)
+{
+    nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
 bool workspace_discard(const struct workspace *workspace)
 {
     if (workspace->temporary)
-        nftw(workspace->path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        remove_tree(workspace->path);
     return workspace->temporary;
 }
 

@@ -17,6 +17,20 @@ static bool load_recipes(struct lab *lab)
     return true;
 }
 
+/* A rerun is compared as a whole run, and no mark or request from outside would reach it. */
+static bool can_rerun(struct lab *lab)
+{
+    const struct by_name *by_name = &lab->finding->by_name;
+    if (by_name->all || by_name->regions[SIDE_A] || by_name->regions[SIDE_B])
+        lab_caution(lab, "nothing was rerun: experiments need whole runs, and these are %s",
+                    by_name->of_tests ? "single tests" : "named regions");
+    else if (lab->finding->origins.items[0].of_outcome)
+        lab_caution(lab, "nothing was rerun: no op differs that an experiment could examine");
+    else
+        return load_recipes(lab);
+    return false;
+}
+
 static void announce(struct lab *lab)
 {
     const char *runs[SIDES];
@@ -37,7 +51,7 @@ static void study_origin(struct study *study)
 void explain(struct lab *lab)
 {
     struct finding *finding = lab->finding;
-    if (finding->verdict != VERDICT_DIVERGED || lab->options.most_runs == 0 || !load_recipes(lab))
+    if (finding->verdict != VERDICT_DIVERGED || lab->options.most_runs == 0 || !can_rerun(lab))
         return;
     finding->explanation.attempted = true;
     announce(lab);

@@ -1,10 +1,12 @@
 #include "job/launch.h"
 
+#include "job/control.h"
 #include "job/git.h"
 #include "job/identity.h"
 #include "job/recipes.h"
 #include "job/variables.h"
 #include "trace/captures.h"
+#include "trace/marks.h"
 #include "trace/names.h"
 #include "trace/writer.h"
 #include "util/hash.h"
@@ -21,7 +23,7 @@
 
 enum {
     NAME_SIZE = 128,
-    FIXED_NOTES = 7
+    FIXED_NOTES = 8
 };
 
 static bool make_directories(const char *directory, bool *made)
@@ -88,6 +90,8 @@ static bool check_directory(const struct launch_request *request, const char *na
         const char *other = entry->d_name;
         if (strcmp(other, ".") == 0 || strcmp(other, "..") == 0 || strcmp(other, CAPTURE_FOLDER) == 0)
             continue;
+        if (name_is_control(other))
+            continue;
         if (!name_is_trace_file(other))
             usable = FAIL(error, "%s holds %s, which is not part of a trace: choose a new or empty directory",
                           request->directory, other);
@@ -123,6 +127,8 @@ static bool add_notes(struct writer *writer, const struct launch *launch,
         notes[count++] = (struct note){RECIPE_NOTE, launch->recipe};
     if (request->steps)
         notes[count++] = (struct note){"launch.steps", steps};
+    if (control_starts_paused())
+        notes[count++] = (struct note){NOTE_PAUSED, PAUSED_REASON};
     if (request->unobserved)
         notes[count++] = (struct note){"launch.unobserved", request->unobserved};
     bool added = writer_add_notes(writer, notes, count);
@@ -168,6 +174,7 @@ bool launch_begin(struct launch *launch, const struct launch_request *request, s
         launch_cancel(launch);
         return false;
     }
+    control_create(launch->path);
     return true;
 }
 
@@ -184,6 +191,7 @@ void launch_cancel(const struct launch *launch)
     char directory[PATH_MAX];
     copy_directory(directory, launch->path);
     recipes_remove(launch->recipe);
+    control_remove(launch->path);
     unlink(launch->path);
     if (launch->made_directory)
         rmdir(directory);
@@ -223,6 +231,7 @@ static void count_file(void *count, const struct file_state *state)
 void launch_end(const char *launch_path, enum ending ending, int status)
 {
     uint64_t files = 0;
+    control_remove(launch_path);
     launch_visit(launch_path, OWN_PROCESSES, count_file, &files);
     if (trace_mark_progress(launch_path, files))
         trace_mark_ending(launch_path, ending, status);

@@ -9,6 +9,7 @@
 #define VARIABLE_PIN VARIABLE_PREFIX "PIN"
 #define VARIABLE_CAPTURE VARIABLE_PREFIX "CAPTURE"
 #define VARIABLE_CAPTURE_SIZE VARIABLE_PREFIX "CAPTURE_SIZE"
+#define VARIABLE_PAUSED VARIABLE_PREFIX "PAUSED"
 #define VARIABLE_JOB VARIABLE_PREFIX "JOB"
 
 /* The Python that runs a notebook, whatever its kernelspec says. */
@@ -21,6 +22,9 @@
 
 /* 0 records each node of a ggml graph as one op, and not one for each token. */
 #define VARIABLE_GGML_ROWS VARIABLE_PREFIX "GGML_ROWS"
+
+/* Set by `check --until-fail`: a process writes its last inflows as it exits, though no op follows them. */
+#define VARIABLE_LAST_INFLOWS VARIABLE_PREFIX "LAST_INFLOWS"
 
 /* Set by ndbisect for the processes under a launch: the path of its file. */
 #define VARIABLE_LAUNCH VARIABLE_PREFIX "LAUNCH"

@@ -19,6 +19,9 @@ json_t *json_address(const struct call_site *site);
 json_t *json_stack(const struct call_site *site);
 json_t *json_operand(const struct operand *operand);
 
+/* listing_regions.c */
+json_t *json_named_regions(const struct trace *trace);
+
 /* Prints the object on standard output, and releases it. */
 void json_print(json_t *object);
 

@@ -17,6 +17,9 @@ bool filter_passes(const struct op_filter *filter, const struct trace_file *proc
 void listing_print_text(const struct trace *trace, const struct op_filter *filter);
 void listing_print_json(const struct trace *trace, const struct op_filter *filter);
 
+/* listing_regions.c: the rows for a trace's named regions. */
+void listing_print_regions(struct arena *arena, const struct trace *trace);
+
 /* "torch 2.9.0, TensorFlow 2.19.1", or NULL if no probe attached. */
 const char *listing_notes(struct arena *arena, const struct trace *trace, const char *prefix,
                           const char *joiner);

@@ -86,6 +86,7 @@ static json_t *json_summary(const struct trace *trace)
                   (json_int_t)trace->op_count, "steps", (json_int_t)coverage.steps, "ranks", coverage.ranks,
                   "uncovered", (json_int_t)coverage.uncovered, "sketches", trace->has_sketches, "gaps", gaps,
                   "problems", problems, "launches", launches, "processes", processes);
+    json_object_set_new(summary, "regions", json_named_regions(trace));
     coverage_free(&coverage);
     arena_free(&arena);
     return summary;

@@ -2,6 +2,7 @@
 #include "report/terminal.h"
 #include "trace/describe.h"
 #include "trace/kernels.h"
+#include "trace/named_regions.h"
 #include "util/hash.h"
 #include "util/words.h"
 
@@ -120,7 +121,8 @@ static void print_summary(struct arena *arena, const struct trace *trace)
     struct coverage coverage;
     coverage_measure(trace, arena, &coverage);
     print_text(stdout, STYLE_BOLD,
-               arena_format(arena, "%s: %s and %s, in %s%s", trace->path,
+               arena_format(arena, "%s%s%s: %s and %s, in %s%s", trace->path, trace->region ? ":" : "",
+                            trace->region ? trace->region->name : "",
                             words_count(arena, trace->op_count, "op"),
                             words_count(arena, coverage.steps, "step"),
                             words_count(arena, trace->processes.count, "process"),
@@ -128,7 +130,8 @@ static void print_summary(struct arena *arena, const struct trace *trace)
     fputs("\n\n", stdout);
     if (trace->launches.count > 0) {
         print_if_known("command", describe_command(arena, &trace->launches.items[0]));
-        print_if_known("ending", describe_ending(arena, &trace->launches.items[0].state));
+        print_if_known("ending", describe_ending(
+                                     arena, &(trace->whole ? trace->whole : trace)->launches.items[0].state));
     }
     print_if_known("commit", trace_note(trace, "git.commit"));
     print_if_known("machine", describe_machine(arena, trace));
@@ -140,6 +143,7 @@ static void print_summary(struct arena *arena, const struct trace *trace)
     print_if_known("settings", listing_notes(arena, trace, "env.", "="));
     print_if_known("modes", describe_modes(arena, trace));
     print_if_known("sketches", trace->has_sketches ? "recorded" : NULL);
+    listing_print_regions(arena, trace);
     if (trace->op_count > 0)
         print_coverage(arena, &coverage);
     for (size_t i = 0; i < coverage.problems.count; i++)
@@ -182,7 +186,9 @@ static void print_op(const struct traced_op *op)
     const char *replica = info->replica ? arena_format(&arena, "replica %d", info->replica) : NULL;
     const char *context[] = {describe_location(&arena, info->site),
                              info->site->layer,
-                             info->kind != OP_REPLAYED ? NULL : strstr(info->name, "::") ? "inside" : "replayed",
+                             info->kind != OP_REPLAYED  ? NULL
+                             : strstr(info->name, "::") ? "inside"
+                                                        : "replayed",
                              info->node,
                              info->kernel,
                              replica,

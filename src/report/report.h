@@ -21,6 +21,13 @@ void print_sharding(struct arena *arena, const struct finding *finding);
 void print_fused(struct arena *arena, const struct origin *origin);
 bool print_regions_compared(struct arena *arena, const struct finding *finding);
 
+/* report_regions.c: "The runs", or what was compared in their place; and the rows for named regions. */
+const char *describe_compared(const struct finding *finding);
+void print_named_regions(struct arena *arena, const struct finding *finding);
+void print_pairing(struct arena *arena, const struct finding *finding);
+struct json_t;
+void json_add_regions(struct arena *arena, struct json_t *report, const struct finding *finding);
+
 /* report_replay.c: for an outcome other than INSIDE_UNKNOWN. */
 const char *describe_replay(struct arena *arena, const struct inside *inside);
 

@@ -223,6 +223,7 @@ void report_print_json(const struct finding *finding, const struct check_summary
                                                  "b", json_text(finding->traces[SIDE_B]->path))
                                      : json_null()));
     json_object_set_new(report, "shake", json_shake(&arena, finding, json_origin));
+    json_add_regions(&arena, report, finding);
     if (check)
         json_object_set_new(report, "runs", json_integer(check->runs));
     json_object_set_new(report, "plan", json_plan(&finding->plan));

@@ -155,8 +155,11 @@ static void print_others(struct arena *arena, const struct finding *finding)
         if (shown == 0)
             putchar('\n');
         print_row(stdout, shown++ ? "" : "also", STYLE_PLAIN,
-                  arena_format(arena, "%s%s: %s%s",
-                               has_steps(finding) ? arena_format(arena, "step %u, ", origin->at.step) : "",
+                  arena_format(arena, "%s%s%s: %s%s",
+                               origin->region ? arena_format(arena, "%s, ", origin->region) : "",
+                               has_steps(finding) && !origin->region
+                                   ? arena_format(arena, "step %u, ", origin->at.step)
+                                   : "",
                                describe_place(arena, &origin->at), cause_name(origin->cause),
                                origin->spread.reach < REACH_RESULT ? "; it does not reach the result" : ""));
     }
@@ -173,11 +176,13 @@ static void print_divergence(struct arena *arena, const struct finding *finding)
     print_headline(
         STYLE_BAD,
         shaken ? shaken
-               : arena_format(arena, "The runs diverge%s%s, after %s%s.",
+               : arena_format(arena, "%s diverge%s%s, after %s%s.",
+                              finding->by_name.all ? "The runs" : describe_compared(finding),
                               tolerant ? arena_format(arena, " by more than %g", finding->tolerance) : "",
                               has_steps(finding) ? arena_format(arena, " at step %u", first->at.step) : "",
                               words_count(arena, first->agreeing_before, tolerant ? "op" : "identical op"),
                               tolerant ? " within it" : ""));
+    print_named_regions(arena, finding);
     print_origin(arena, finding, first);
     if (!shaken)
         print_others(arena, finding);
@@ -229,13 +234,14 @@ static void print_coverage(struct arena *arena, const struct finding *finding)
 static void print_agreement(struct arena *arena, const struct finding *finding,
                             const struct check_summary *check)
 {
-    const char *runs =
-        check && check->runs > 2 ? arena_format(arena, "All %ld runs", check->runs) : "The runs";
+    const char *runs = check && check->runs > 2 ? arena_format(arena, "All %ld runs", check->runs)
+                                                : describe_compared(finding);
     print_headline(STYLE_GOOD,
                    finding->tolerance > 0
                        ? arena_format(arena, "%s agree to within %g: %s.", runs, finding->tolerance,
                                       describe_extent(arena, finding))
                        : arena_format(arena, "%s are identical: %s.", runs, describe_extent(arena, finding)));
+    print_named_regions(arena, finding);
     print_coverage(arena, finding);
     if (finding->largest_distance > 0)
         print_row(stdout, "largest", STYLE_PLAIN,
@@ -256,6 +262,7 @@ static void print_reasons(struct arena *arena, const struct finding *finding, co
 static void print_doubt(struct arena *arena, const struct finding *finding)
 {
     print_headline(STYLE_UNSURE, "Inconclusive: the traces cannot show whether the runs agree.");
+    print_named_regions(arena, finding);
     print_reasons(arena, finding, "reason");
     if (finding->matched == 0)
         return;
@@ -299,6 +306,7 @@ void report_print_text(const struct finding *finding, const struct check_summary
     print_shake(&arena, finding);
     for (size_t i = 0; i < finding->explanation.cautions.count; i++)
         print_row(stdout, "note", STYLE_UNSURE, finding->explanation.cautions.items[i]);
+    print_pairing(&arena, finding);
     print_circumstances(&arena, finding);
     if (check && check->directory)
         print_row(stdout, "traces", STYLE_PLAIN,

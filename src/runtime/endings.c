@@ -10,13 +10,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static pid_t root; /* the process that stands in for a launcher */
+static pid_t root;
+static bool last_inflows; /* the process that stands in for a launcher */
 static void (*next_exit)(int);
 static int (*next_kill)(pid_t, int);
 
 static void mark_exit(int status, void *unused)
 {
     (void)unused;
+    if (last_inflows && probe_recording() && inflows_await_op())
+        record_flush_inflows();
     file_mark_ending(ENDING_EXIT, status);
     if (root == getpid())
         launch_end(settings.launch_path, ENDING_EXIT, status);
@@ -30,6 +33,7 @@ void endings_start(void)
         return;
     const char *pid = getenv(VARIABLE_ROOT);
     root = pid ? (pid_t)strtol(pid, NULL, 10) : 0;
+    last_inflows = getenv(VARIABLE_LAST_INFLOWS) != NULL;
     on_exit(mark_exit, NULL);
 }
 

@@ -97,6 +97,7 @@ static void open_file(void)
         write_fact("process.first_order", order);
     }
     facts_gather(write_fact);
+    marks_describe(write_fact);
     if (!writer_add_notes(writer, notes, note_count))
         file_fail(errno);
 }

@@ -23,7 +23,7 @@ static atomic_bool has_written;
 static struct mailbox {
     atomic_size_t count;
     _Atomic uint64_t order; /* where the parent is */
-    _Atomic uint32_t step;
+    _Atomic uint32_t step, marks;
     struct letter {
         atomic_bool ready;
         struct inflow inflow;
@@ -35,6 +35,8 @@ static atomic_size_t letters_read;
 
 void inflows_forking(void)
 {
+    if (inbox)
+        inbox->marks = probe_mark_count();
     if (inbox || (outbox && !has_written))
         return;
     int saved_errno = errno;
@@ -43,6 +45,7 @@ void inflows_forking(void)
     if (made != MAP_FAILED) {
         made->order = record_position().order;
         made->step = record_position().step;
+        made->marks = probe_mark_count();
         if (!atomic_compare_exchange_strong(&inbox, &none, made))
             munmap(made, sizeof *made);
     }
@@ -78,6 +81,7 @@ static void post(const struct inflow *inflow)
     letter->inflow =
         (struct inflow){inflow->kind,  inflow->flags | INFLOW_IN_CHILD, letter->call,        NULL,
                         &letter->site, .order = outbox->order,          .step = outbox->step};
+    letter->inflow.marks = outbox->marks;
     letter->ready = true;
 }
 
@@ -90,9 +94,20 @@ void probe_inflow(const struct inflow *inflow)
     queue[index].inflow = *inflow;
     queue[index].inflow.order = position.order;
     queue[index].inflow.step = position.step;
+    queue[index].inflow.marks = probe_mark_count();
     queue[index].ready = true;
     if (outbox && !has_written && (inflow->kind == INFLOW_DRAW || inflow->kind == INFLOW_ENTROPY))
         post(inflow);
+}
+
+bool inflows_await_op(void)
+{
+    for (size_t i = written; i < MAX_INFLOWS && queue[i].ready; i++) {
+        const struct call_site *site = queue[i].inflow.site;
+        if (has_written || (site && site->frame_count > 0))
+            return true;
+    }
+    return false;
 }
 
 static bool read_letters(struct mailbox *box, struct tail *tail)

@@ -28,6 +28,14 @@ extern const struct probe *const probes[];
 /* False if this process is not being traced, or no longer. */
 bool probe_recording(void);
 
+/* True outside the named regions of a paused trace, where op_begin returns NULL: a probe may skip its work.
+ */
+bool probe_paused(void);
+
+/* Begins or ends a named region of this process. `facts` is NULL, or lines of KEY=VALUE. */
+void probe_mark(bool begins, const char *name, const char *facts);
+uint32_t probe_mark_count(void);
+
 /* Whether tensors get sketches as well as digests. */
 bool probe_sketching(void);
 

@@ -86,7 +86,7 @@ struct op_stamp record_position(void)
 
 struct op *op_begin(void)
 {
-    if (!probe_recording())
+    if (!probe_recording() || !marks_admit())
         return NULL;
     int saved_errno = errno;
     struct recorder *recorder = this_recorder();
@@ -216,6 +216,16 @@ void record_write(struct op *op, const struct op_info *info, struct op_stamp sta
         writer_set_progress(writer, steps_done + UINT64_C(1));
 }
 
+void record_flush_inflows(void)
+{
+    struct writer *writer = file_writer();
+    struct recorder *recorder = writer ? this_recorder() : NULL;
+    if (recorder && !recorder->tail)
+        recorder->tail = tail_create(writer);
+    if (recorder && (!recorder->tail || !inflows_write(recorder->tail)))
+        file_fail(errno);
+}
+
 void op_end(struct op *op, const struct op_info *info)
 {
     if (!op)
@@ -246,7 +256,7 @@ uint64_t probe_op_count(void)
 void probe_step_done(void)
 {
     int saved_errno = errno;
-    struct writer *writer = probe_recording() ? file_writer() : NULL;
+    struct writer *writer = probe_recording() && marks_admit() ? file_writer() : NULL;
     if (writer) {
         uint32_t done = ++steps_done;
         training = true;

@@ -42,9 +42,18 @@ uint64_t record_forked(void); /* returns the order of the next op */
 
 struct op_stamp record_position(void); /* of the next op */
 
+void record_flush_inflows(void);
+
+/* marks.c */
+void marks_start(void);
+void marks_forked(void);
+void marks_describe(void (*note)(const char *key, const char *value));
+bool marks_admit(void); /* before an op or a step: false while recording is paused */
+
 /* inflows.c */
 void inflows_forking(void);
 void inflows_forked(void);
+bool inflows_await_op(void); /* whether some are still to be written, apart from a shell's or a tool's */
 bool inflows_write(struct tail *tail);
 
 /* device.c */

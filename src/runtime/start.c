@@ -95,6 +95,7 @@ static void forked(void)
 {
     file_forked(record_forked());
     inflows_forked();
+    marks_forked();
     capture_forked();
     for (const struct probe *const *probe = probes; *probe; probe++)
         if ((*probe)->forked)
@@ -107,6 +108,7 @@ static void start_recording(void)
     settings.sketch = sketch && *sketch && strcmp(sketch, "0") != 0;
     settings.traced = true;
     record_start();
+    marks_start();
     capture_start();
     pthread_atfork(inflows_forking, NULL, forked);
     recording = true;

@@ -1,6 +1,7 @@
 #include "trace/coverage.h"
 
 #include "trace/describe.h"
+#include "trace/marks.h"
 #include "trace/names.h"
 #include "util/hash.h"
 #include "util/words.h"
@@ -100,7 +101,7 @@ static void audit_process(struct audit *audit, const struct trace_file *process,
         return;
     for (size_t i = 0; i < process->notes.count; i++) {
         const struct trace_note *note = &process->notes.items[i];
-        if (strncmp(note->key, "failed.", strlen("failed.")) == 0)
+        if (strncmp(note->key, "failed.", strlen("failed.")) == 0 && strcmp(note->key, NOTE_PAUSED) != 0)
             add_problem(audit, "the %s probe was off: %s", note->key + strlen("failed."), note->value);
     }
     if (process->state.ending == ENDING_BY_JOB && process->state.pending)
@@ -176,6 +177,11 @@ void coverage_measure(const struct trace *trace, struct arena *arena, struct cov
     map_free(&gap_indexes);
     audit_ranks(&audit);
     audit_jobs(&audit);
+    if (trace_note(trace, NOTE_PAUSED))
+        add_problem(&audit, trace->op_count ? "the trace was paused, and covers only its named regions"
+                                            : "the trace was paused, and no op ran in a named region");
+    else if (trace->op_count == 0 && trace->region)
+        add_problem(&audit, "no op was recorded in the region");
     if (trace->op_count == 0 && trace->region_count > 0)
         add_problem(&audit, "OpenMP regions ran, but no call that is hashed: pass their results to "
                             "ndbisect_record, from ndbisect.h, and trace again");

@@ -13,6 +13,9 @@ bool decode_position(const unsigned char *records, size_t size, struct block_pos
 /* Adds a block's notes and ops to `file`. False if the records are malformed. */
 bool decode_records(struct trace *trace, struct trace_file *file, const unsigned char *records, size_t size);
 
+/* named_regions.c: adds the note to the file's marks, if it is one. */
+bool decode_mark(struct pool *pool, struct trace_file *file, struct trace_note note);
+
 struct read_meter {
     const struct read_progress *progress;
     uint64_t done, total;

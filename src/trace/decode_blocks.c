@@ -36,6 +36,13 @@ static bool take_records(struct block_reader *reader, const unsigned char *recor
     return decode_records(reader->trace, reader->file, records, size);
 }
 
+/* A process that still runs may have emptied a tail while it was being read. */
+static bool has_moved_on(const struct block_reader *reader, uint64_t commit, uint64_t body)
+{
+    uint64_t now;
+    return read_at(reader, &now, sizeof now, body - sizeof now) && now != commit;
+}
+
 static bool read_block(struct block_reader *reader, const struct block_header *header, uint64_t body)
 {
     uint64_t commit = header->commit;
@@ -48,7 +55,7 @@ static bool read_block(struct block_reader *reader, const struct block_header *h
     reader->stored = reallocate(reader->stored, size, 1);
     if (!read_at(reader, reader->stored, size, body) ||
         commit != commit_word(size, checksum(CHECKSUM_SEED, reader->stored, size)))
-        return false;
+        return header->type == BLOCK_TAIL && has_moved_on(reader, commit, body);
     if (header->type == BLOCK_TAIL || header->type == BLOCK_PLAIN)
         return size == 0 || take_records(reader, reader->stored, size);
     if (header->type != BLOCK_DEFLATED)
@@ -106,6 +113,42 @@ static void note_damage(struct block_reader *reader, uint64_t offset)
         reader->file->damage = arena_format(&reader->trace->arena, "is damaged at byte %" PRIu64, offset);
 }
 
+/* Returns where it stopped. */
+static uint64_t read_blocks(struct block_reader *reader, uint64_t offset, uint64_t end, bool with_tails,
+                            struct read_meter *meter)
+{
+    while (offset < end) {
+        struct block_header header;
+        if (!read_at(reader, &header, sizeof header, offset) ||
+            header.checksum != block_header_checksum(&header) || header.size > 2 * BLOCK_MAX_SIZE) {
+            note_damage(reader, offset);
+            break;
+        }
+        if ((with_tails || header.type != BLOCK_TAIL) && !read_block(reader, &header, offset + sizeof header))
+            note_damage(reader, offset);
+        offset += block_span(header.size);
+        meter->done += with_tails ? block_span(header.size) : 0;
+        if (meter->progress)
+            meter->progress->report(meter->progress->context, meter->done, meter->total);
+    }
+    return offset;
+}
+
+/* What a running process has appended meanwhile holds the tails that it emptied, and the marks among its
+ * latest ops. Its new tails would bring ops whose marks are later still. */
+static void catch_up(struct block_reader *reader, uint64_t offset, struct read_meter *meter)
+{
+    struct file_header header;
+    struct file_state state;
+    struct stat status;
+    if (reader->file->damage || reader->file->state.ending != ENDING_NONE ||
+        !read_at(reader, &header, sizeof header, 0) ||
+        header_decode(&header, sizeof header, &state) != FILE_GOOD || fstat(reader->descriptor, &status) != 0)
+        return;
+    reader->size = (uint64_t)status.st_size;
+    read_blocks(reader, offset, state.length, false, meter);
+}
+
 void decode_blocks(struct trace *trace, struct trace_file *file, int descriptor, struct read_meter *meter)
 {
     struct stat status;
@@ -114,21 +157,8 @@ void decode_blocks(struct trace *trace, struct trace_file *file, int descriptor,
     if (reader.size < file->state.length)
         file->damage = arena_format(&trace->arena, "is truncated: it has %" PRIu64 " of %" PRIu64 " bytes",
                                     reader.size, file->state.length);
-    uint64_t offset = sizeof(struct file_header);
-    while (offset < file->state.length) {
-        struct block_header header;
-        if (!read_at(&reader, &header, sizeof header, offset) ||
-            header.checksum != block_header_checksum(&header) || header.size > 2 * BLOCK_MAX_SIZE) {
-            note_damage(&reader, offset);
-            break;
-        }
-        if (!read_block(&reader, &header, offset + sizeof header))
-            note_damage(&reader, offset);
-        offset += block_span(header.size);
-        meter->done += block_span(header.size);
-        if (meter->progress)
-            meter->progress->report(meter->progress->context, meter->done, meter->total);
-    }
+    catch_up(&reader, read_blocks(&reader, sizeof(struct file_header), file->state.length, true, meter),
+             meter);
     settle_ops(&reader);
     map_free(&reader.seen);
     free(reader.stored);

@@ -238,7 +238,7 @@ static void decode_note(struct decoder *decoder, struct cursor *fields)
     const char *key = intern_text(decoder, *fields);
     take_bytes(fields, strlen(key) + 1);
     struct trace_note note = {key, intern_text(decoder, *fields)};
-    if (!fields->bad)
+    if (!fields->bad && !decode_mark(decoder->trace->pool, decoder->file, note))
         LIST_ADD(decoder->file->notes, note);
 }
 
@@ -295,6 +295,7 @@ static void decode_inflow(struct decoder *decoder, struct cursor *fields)
     inflow.path = take_defined(decoder, fields, RECORD_TEXT);
     inflow.site = take_stack(decoder, fields);
     inflow.made = take_stack(decoder, fields);
+    inflow.marks = remaining(fields) > 0 ? (uint32_t)take_below(fields, UINT32_MAX) : 0;
     fields->bad |= !inflow.call;
     if (fields->bad || kind >= INFLOW_KIND_COUNT)
         return;

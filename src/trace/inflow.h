@@ -36,4 +36,6 @@ struct inflow {
     uint64_t size, value, sequence;
     uint64_t order; /* of the process's next op */
     uint32_t step;
+    bool in_test;   /* set by the reader: a test made the call, and no fixture that tests share */
+    uint32_t marks; /* of named regions, that the process had made */
 };

@@ -1,5 +1,6 @@
 /* Reads a trace directory. */
 #include "trace/decode.h"
+#include "trace/named_regions.h"
 #include "trace/names.h"
 #include "util/hash.h"
 #include "util/text.h"
@@ -136,6 +137,7 @@ static void free_file(struct trace_file *file)
     free(file->notes.items);
     free(file->ops.items);
     free(file->inflows.items);
+    free(file->marks.items);
 }
 
 /* With the library exported to a whole shell session, every `ls` leaves a launch of its own. */
@@ -156,8 +158,8 @@ static void drop_idle_launches(struct trace *trace)
     trace->launches.count = kept;
 }
 
-struct trace *trace_read(const char *path, struct pool *pool, const struct read_progress *progress,
-                         struct error *error)
+static struct trace *read_trace(const char *path, struct pool *pool, enum read_depth depth,
+                                const struct read_progress *progress, struct error *error)
 {
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, is_trace_file, versionsort);
@@ -168,6 +170,7 @@ struct trace *trace_read(const char *path, struct pool *pool, const struct read_
     }
     struct trace *trace = allocate(1, sizeof *trace);
     trace->pool = pool;
+    trace->depth = depth;
     trace->path = arena_format(&trace->arena, "%s", path);
 
     struct read_meter meter = {progress};
@@ -177,8 +180,11 @@ struct trace *trace_read(const char *path, struct pool *pool, const struct read_
             meter.total += (uint64_t)status.st_size;
     }
     bool good = true;
-    for (int i = 0; i < count && good; i++)
-        good = read_file(trace, entries[i]->d_name, &meter, error);
+    /* Launches first: in a job that still runs, the ops of a region are on file before its end is. */
+    for (int launches = 1; launches >= (depth == READ_LAUNCHES); launches--)
+        for (int i = 0; i < count && good; i++)
+            if (name_is_launch(entries[i]->d_name) == launches)
+                good = read_file(trace, entries[i]->d_name, &meter, error);
     free_entries(entries, count);
     if (!good) {
         trace_free(trace);
@@ -187,7 +193,19 @@ struct trace *trace_read(const char *path, struct pool *pool, const struct read_
     inherit_ranks(trace);
     LIST_SORT(trace->processes, by_rank_and_start);
     drop_idle_launches(trace);
+    trace->regions = named_regions_find(trace);
     return trace;
+}
+
+struct trace *trace_read(const char *path, struct pool *pool, const struct read_progress *progress,
+                         struct error *error)
+{
+    return read_trace(path, pool, READ_ALL, progress, error);
+}
+
+struct trace *trace_read_part(const char *path, struct pool *pool, enum read_depth depth, struct error *error)
+{
+    return read_trace(path, pool, depth, NULL, error);
 }
 
 static bool notes_a_build(const struct trace_file *process)
@@ -229,6 +247,7 @@ void trace_free(struct trace *trace)
         free_file(&trace->launches.items[i]);
     for (size_t i = 0; i < trace->processes.count; i++)
         free_file(&trace->processes.items[i]);
+    named_regions_free(trace->regions);
     free(trace->launches.items);
     free(trace->processes.items);
     free(trace->native_sites.items);

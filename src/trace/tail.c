@@ -276,12 +276,14 @@ static bool put_inflow(struct tail *tail, const struct inflow *inflow)
 {
     const uint64_t numbers[] = {inflow->kind, inflow->flags, inflow->order,   inflow->step,
                                 inflow->size, inflow->value, inflow->sequence};
-    unsigned char fields[(COUNT_OF(numbers) + 4) * NUMBER_MAX_BYTES], *at = fields;
+    unsigned char fields[(COUNT_OF(numbers) + 5) * NUMBER_MAX_BYTES], *at = fields;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         at = put_number(at, numbers[i]);
     at = put_text(tail, put_text(tail, at, inflow->call), inflow->path);
     at = put_number(at, define_stack(tail, inflow->site));
     at = put_number(at, define_stack(tail, inflow->made));
+    if (inflow->marks)
+        at = put_number(at, inflow->marks);
     if (!has_room(tail, sizeof fields))
         return false;
     put_record(tail, RECORD_INFLOW, fields, (size_t)(at - fields));

@@ -42,10 +42,23 @@ struct traced_op {
     uint32_t operand_count;
     uint32_t step;
     uint32_t thread;
+    uint32_t part; /* 0, but for the ancestors in an excerpt: only ops of one part are counterparts */
 };
 
 struct trace_note {
     const char *key, *value;
+};
+
+/* Where a named region begins or ends, or where a process first worked after a mark from outside. */
+struct mark {
+    enum mark_kind {
+        MARK_BEGIN,
+        MARK_END,
+        MARK_SEEN
+    } kind;
+    const char *name, *facts;
+    uint64_t order, time;
+    uint32_t step;
 };
 
 struct trace_file {
@@ -56,6 +69,7 @@ struct trace_file {
     LIST(struct traced_op) ops; /* by order; only those that came before any damage */
     size_t region_count;        /* among those */
     LIST(struct inflow) inflows;
+    LIST(struct mark) marks;
     int rank;       /* 0 outside a distributed job */
     int world_size; /* 0 if unknown */
 };
@@ -63,7 +77,8 @@ struct trace_file {
 enum read_depth {
     READ_ALL,
     READ_SITES,
-    READ_NOTES
+    READ_NOTES,
+    READ_LAUNCHES
 };
 
 struct trace {
@@ -79,6 +94,10 @@ struct trace {
     LIST(const struct call_site *) native_sites; /* as they were recorded; see lines/lines.h */
     struct map seen_sites;
     enum read_depth depth;
+    struct named_regions *regions; /* see named_regions.h; NULL in an excerpt */
+    /* Of an excerpt: what it was cut from, and its region, which is NULL for what lies in none. */
+    const struct trace *whole;
+    const struct named_region *region;
 };
 
 struct read_progress {
@@ -89,6 +108,10 @@ struct read_progress {
 /* Fails if there is no trace to speak of; damage within one is kept in its files. `progress` may be NULL. */
 struct trace *trace_read(const char *path, struct pool *pool, const struct read_progress *progress,
                          struct error *error);
+
+/* The same, with no ops. */
+struct trace *trace_read_part(const char *path, struct pool *pool, enum read_depth depth,
+                              struct error *error);
 
 /* Only the native sites of one launch's processes, which is quick if they have none. */
 __attribute__((returns_nonnull)) struct trace *trace_read_sites(const char *launch_path, struct pool *pool);

@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import ROOT
 
-COMMANDS = ["check", "diff", "doctor", "explain", "noise", "show", "trace"]
+COMMANDS = ["check", "diff", "doctor", "explain", "mark", "noise", "show", "trace"]
 
 
 def options(text):

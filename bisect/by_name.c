@@ -1,0 +1,264 @@
+#include "bisect/by_name.h"
+
+#include "bisect/conclusions.h"
+#include "bisect/settings.h"
+
+enum {
+    MOST_FINDINGS = 10
+};
+
+struct pair {
+    const struct trace *const *traces;
+    const struct named_region *regions[SIDES];
+    const struct bisect_options *options;
+    bool outcomes_differ;
+};
+
+static struct finding *compare(const struct pair *pair, unsigned extras, bool with_outcomes)
+{
+    struct trace *excerpts[SIDES];
+    struct bisect_options options = *pair->options;
+    options.cut_short = pair->outcomes_differ;
+    for (int side = 0; side < SIDES; side++)
+        excerpts[side] = trace_excerpt(pair->traces[side], pair->regions[side], extras);
+    if (with_outcomes)
+        outcomes_add_ops(excerpts);
+    struct finding *finding = bisect(excerpts[SIDE_A], excerpts[SIDE_B], &options);
+    for (int side = 0; side < SIDES; side++) {
+        finding->by_name.excerpts[side] = excerpts[side];
+        finding->by_name.regions[side] = pair->regions[side];
+        finding->ops[side] -= with_outcomes && finding->ops[side] > 0;
+    }
+    finding->matched -= with_outcomes && finding->matched > 0;
+    for (size_t i = 0; with_outcomes && i < finding->origins.count; i++)
+        outcomes_describe(finding, &finding->origins.items[i]);
+    return finding;
+}
+
+static struct finding *prefer_divergence(struct finding *plain, struct finding *wider)
+{
+    bool better = wider->verdict == VERDICT_DIVERGED;
+    finding_free(better ? plain : wider);
+    return better ? wider : plain;
+}
+
+/* What two regions of one run find in memory is that run's history, and not two of them to compare. */
+static bool have_own_histories(const struct pair *pair)
+{
+    return pair->traces[SIDE_A] != pair->traces[SIDE_B] && pair->regions[SIDE_A] && pair->regions[SIDE_B] &&
+           pair->regions[SIDE_A]->name == pair->regions[SIDE_B]->name;
+}
+
+static struct finding *compare_pair(struct pair *pair, bool in_depth)
+{
+    struct arena arena = {0};
+    const char *a = region_outcome(&arena, pair->regions[SIDE_A]),
+               *b = region_outcome(&arena, pair->regions[SIDE_B]);
+    pair->outcomes_differ |= a && b && strcmp(a, b) != 0;
+    arena_free(&arena);
+
+    unsigned extras = have_own_histories(pair) ? WITH_EARLIER_INFLOWS : 0;
+    struct finding *finding = compare(pair, extras, false);
+    /* The first op to read a value from before the region is only its messenger. */
+    if (in_depth && extras && finding->origins.count && finding->origins.items[0].kind != ORIGIN_COMPUTED &&
+        !trace_is_paused(pair->traces[SIDE_A]) && !trace_is_paused(pair->traces[SIDE_B]))
+        finding = prefer_divergence(finding, compare(pair, extras | WITH_ANCESTORS, false));
+    if (pair->outcomes_differ && finding->verdict != VERDICT_DIVERGED)
+        finding = prefer_divergence(finding, compare(pair, extras, true));
+    for (size_t i = 0; in_depth && i < finding->origins.count; i++)
+        blame_earlier_tests(finding, &finding->origins.items[i]);
+    return finding;
+}
+
+struct finding *bisect_regions(const struct trace *const traces[SIDES],
+                               const struct named_region *const regions[SIDES],
+                               const struct bisect_options *options)
+{
+    return compare_pair(&(struct pair){traces, {regions[SIDE_A], regions[SIDE_B]}, options}, true);
+}
+
+struct finding *bisect_outcomes(const struct trace *const traces[SIDES], const struct bisect_options *options)
+{
+    const struct pair pair = {traces, {0}, options, true};
+    struct finding *finding = compare(&pair, ANY_ENDING, false);
+    if (finding->verdict != VERDICT_DIVERGED)
+        finding = prefer_divergence(finding, compare(&pair, ANY_ENDING, true));
+    if (finding->verdict == VERDICT_IDENTICAL) {
+        LIST_ADD(finding->reasons, "one run failed and the other did not, though no recorded op differs");
+        finding->verdict = VERDICT_INCONCLUSIVE;
+    }
+    return finding;
+}
+
+static bool has_tests(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->regions->all.count; i++)
+        if (trace->regions->all.items[i].kind == REGION_OF_TEST)
+            return true;
+    return false;
+}
+
+/* --steps cuts a run short wherever it is, and a comparison of wholes allows for that. */
+static bool stopped_at_steps(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->processes.count; i++)
+        if (trace->processes.items[i].state.ending == ENDING_STEPS)
+            return true;
+    return false;
+}
+
+bool traces_pair_by_name(const struct trace *const traces[SIDES])
+{
+    const struct trace *a = traces[SIDE_A], *b = traces[SIDE_B];
+    if (trace_is_paused(a) || trace_is_paused(b))
+        return a->regions->all.count > 0 && b->regions->all.count > 0;
+    return has_tests(a) && has_tests(b) && !stopped_at_steps(a) && !stopped_at_steps(b);
+}
+
+/* What all pairs come to. */
+struct tally {
+    struct finding *total;
+    LIST(struct finding *) diverged;
+    struct by_name counts;
+};
+
+static void add_reason(struct finding *finding, const char *reason)
+{
+    for (size_t i = 0; i < finding->reasons.count; i++)
+        if (strcmp(finding->reasons.items[i], reason) == 0)
+            return;
+    LIST_ADD(finding->reasons, arena_format(&finding->arena, "%s", reason));
+}
+
+static void count_in(struct tally *tally, struct finding *finding)
+{
+    struct finding *total = tally->total;
+    const struct named_region *region = finding->by_name.regions[SIDE_A];
+    bool one_is_empty = finding->ops[SIDE_A] == 0 || finding->ops[SIDE_B] == 0;
+    /* Whichever test runs first fills a cache, or builds a fixture. */
+    bool excused = one_is_empty && (!region || region->kind == REGION_OF_TEST);
+    for (int side = 0; side < SIDES; side++) {
+        total->ops[side] += finding->ops[side];
+        total->unmatched[side] += excused ? finding->ops[side] : finding->unmatched[side];
+    }
+    total->matched += finding->matched;
+    total->agreeing += finding->agreeing;
+    total->steps += finding->steps;
+    total->has_framework_ops |= finding->has_framework_ops;
+    if (finding->largest_distance > total->largest_distance)
+        total->largest_distance = finding->largest_distance;
+    for (size_t i = 0; !excused && i < finding->reasons.count; i++)
+        add_reason(total, region
+                              ? arena_format(&total->arena, "%s: %s", region->name, finding->reasons.items[i])
+                              : finding->reasons.items[i]);
+    tally->counts.without_ops += region && excused && finding->verdict != VERDICT_DIVERGED;
+    tally->counts.diverged += finding->verdict == VERDICT_DIVERGED;
+    if (finding->verdict == VERDICT_DIVERGED && tally->diverged.count < MOST_FINDINGS)
+        LIST_ADD(tally->diverged, finding);
+    else
+        finding_free(finding);
+}
+
+/* A test that fails in one run comes first, then one that fails in both. */
+static int urgency(const struct named_region *a, const struct named_region *b)
+{
+    struct arena arena = {0};
+    int failures = named_region_failed(&arena, a) + named_region_failed(&arena, b);
+    arena_free(&arena);
+    return failures == 0 ? 2 : failures - 1;
+}
+
+static void compare_all(struct tally *tally, const struct trace *const traces[SIDES],
+                        const struct bisect_options *options)
+{
+    enum region_kind kind = tally->counts.of_tests ? REGION_OF_TEST : REGION_OF_USER;
+    for (int side = 0; side < SIDES; side++)
+        for (size_t i = 0; i < traces[side]->regions->all.count; i++)
+            tally->counts.only[side] +=
+                traces[side]->regions->all.items[i].kind == kind &&
+                !named_region_called(traces[!side], traces[side]->regions->all.items[i].name);
+    for (int turn = 0; turn <= 2; turn++) {
+        for (size_t i = 0; i < traces[SIDE_A]->regions->all.count; i++) {
+            const struct named_region *a = &traces[SIDE_A]->regions->all.items[i];
+            const struct named_region *b =
+                a->kind == kind ? named_region_called(traces[SIDE_B], a->name) : NULL;
+            if (!b || urgency(a, b) != turn)
+                continue;
+            tally->counts.pairs++;
+            if ((a->open || b->open) && !tally->counts.of_tests)
+                add_reason(tally->total,
+                           arena_format(&tally->total->arena, "the region %s is still open", a->name));
+            count_in(tally, compare_pair(&(struct pair){traces, {a, b}, options},
+                                         tally->diverged.count < MOST_FINDINGS));
+        }
+    }
+    /* Other tests bring other imports. */
+    tally->counts.paused = trace_is_paused(traces[SIDE_A]) || trace_is_paused(traces[SIDE_B]);
+    tally->counts.with_rest =
+        !tally->counts.paused && tally->counts.only[SIDE_A] + tally->counts.only[SIDE_B] == 0;
+    if (tally->counts.with_rest)
+        count_in(tally, compare(&(struct pair){traces, {0}, options}, ANY_ENDING | ONLY_UNMARKED, false));
+}
+
+/* The first divergence speaks for all, and takes the first origin of each other one. */
+static struct finding *merge(struct tally *tally)
+{
+    struct finding *first = tally->diverged.items[0];
+    for (size_t i = 1; i < tally->diverged.count; i++) {
+        struct finding *other = tally->diverged.items[i];
+        LIST_ADD(first->by_name.others, other);
+        if (first->origins.count == MOST_FINDINGS) {
+            first->origins_left_out++;
+            continue;
+        }
+        struct origin origin = other->origins.items[0];
+        origin.region = other->by_name.regions[SIDE_A] ? other->by_name.regions[SIDE_A]->name : NULL;
+        LIST_ADD(first->origins, origin);
+        other->origins.items[0] = (struct origin){0};
+    }
+    first->origins_left_out += tally->counts.diverged - tally->diverged.count;
+    finding_free(tally->total);
+    return first;
+}
+
+static void doubt_total(struct finding *total, const struct by_name *counts)
+{
+    const char *noun = counts->of_tests ? "test" : "region";
+    if (counts->pairs == 0)
+        add_reason(total,
+                   arena_format(&total->arena,
+                                "the traces have no %s of the same name: `ndbisect show` lists them, and "
+                                "`ndbisect diff A:NAME B:NAME` compares any two",
+                                noun));
+    else if (total->matched == 0 && total->reasons.count == 0)
+        add_reason(total,
+                   arena_format(&total->arena, "no %s that both traces have recorded an op in both", noun));
+    total->verdict = total->reasons.count ? VERDICT_INCONCLUSIVE : VERDICT_IDENTICAL;
+}
+
+struct finding *bisect_by_name(const struct trace *const traces[SIDES], const struct bisect_options *options)
+{
+    struct tally tally = {allocate(1, sizeof *tally.total)};
+    struct finding *finding = tally.total;
+    *finding = (struct finding){.tolerance = options->tolerance};
+    tally.counts.of_tests = has_tests(traces[SIDE_A]) && has_tests(traces[SIDE_B]);
+    /* A server's regions are whole however it ends. */
+    unsigned extras = WITHOUT_PAUSE | (tally.counts.of_tests ? 0 : ANY_ENDING);
+    for (int side = 0; side < SIDES; side++)
+        finding->traces[side] = finding->by_name.excerpts[side] = trace_excerpt(traces[side], NULL, extras);
+    settings_compare_runs(finding);
+    doubt_traces(finding);
+    compare_all(&tally, traces, options);
+    if (tally.diverged.count > 0)
+        finding = merge(&tally);
+    else
+        doubt_total(finding, &tally.counts);
+    free(tally.diverged.items);
+
+    memcpy(tally.counts.excerpts, finding->by_name.excerpts, sizeof tally.counts.excerpts);
+    memcpy(tally.counts.regions, finding->by_name.regions, sizeof tally.counts.regions);
+    tally.counts.others = finding->by_name.others;
+    tally.counts.all = true;
+    finding->by_name = tally.counts;
+    return finding;
+}

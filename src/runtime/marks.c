@@ -1,0 +1,163 @@
+/* Marks the named regions of this process's trace, and says whether recording is paused between them. */
+#include "trace/marks.h"
+#include "job/control.h"
+#include "runtime/runtime.h"
+#include "util/hash.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    MAX_OPEN = 256
+};
+
+static const struct control unreachable;
+static const struct control *control = &unreachable;
+static bool starts_paused;
+static uint64_t born;
+
+/* Guards what follows, and keeps the notes in the order of the marks. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic uint32_t seen, open_count, own_marks;
+static uint64_t open_names[MAX_OPEN];
+
+static uint64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+void marks_start(void)
+{
+    const struct control *joined = control_join(settings.launch_path);
+    starts_paused = control_starts_paused();
+    control = joined ? joined : control;
+    born = now();
+}
+
+void marks_forked(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    seen = own_marks = 0;
+    born = now();
+}
+
+void marks_describe(void (*note)(const char *key, const char *value))
+{
+    char time[32];
+    snprintf(time, sizeof time, "%" PRIu64, born);
+    note(NOTE_BORN, time);
+    if (starts_paused)
+        note(NOTE_PAUSED, PAUSED_REASON);
+}
+
+static bool paused_at(uint32_t marks)
+{
+    return starts_paused && !(marks & CONTROL_OPEN) && open_count == 0;
+}
+
+bool probe_paused(void)
+{
+    return paused_at(control->marks);
+}
+
+uint32_t probe_mark_count(void)
+{
+    return own_marks;
+}
+
+static void write_mark(const char *key, const char *name, const char *facts)
+{
+    struct op_stamp position = record_position();
+    struct writer *writer = file_writer();
+    char *value;
+    if (!writer)
+        return;
+    if (asprintf(&value, MARK_FORMAT, position.order, position.step, now(), name, facts ? facts : "") < 0) {
+        file_fail(ENOMEM);
+        return;
+    }
+    if (!writer_add_notes(writer, &(struct note){key, value}, 1))
+        file_fail(errno);
+    free(value);
+}
+
+/* Returns what unlock_marks needs: a thread that was cancelled in a write would keep the lock. */
+static int lock_marks(void)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&lock);
+    return cancel_state;
+}
+
+static void unlock_marks(int cancel_state)
+{
+    pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+static void notice(uint32_t marks)
+{
+    int saved_errno = errno, cancel_state = lock_marks();
+    if (marks > seen) {
+        char number[16];
+        snprintf(number, sizeof number, "%" PRIu32, marks >> CONTROL_SHIFT);
+        write_mark(NOTE_MARK_SEEN, number, NULL);
+        seen = marks;
+    }
+    unlock_marks(cancel_state);
+    errno = saved_errno;
+}
+
+bool marks_admit(void)
+{
+    uint32_t marks = control->marks;
+    if (paused_at(marks))
+        return false;
+    if (marks != seen)
+        notice(marks);
+    return true;
+}
+
+static void keep_open(uint64_t name)
+{
+    open_names[open_count < MAX_OPEN ? open_count : MAX_OPEN - 1] = name;
+    open_count += open_count < MAX_OPEN;
+}
+
+/* An end without a beginning must not pause the regions that are open. */
+static void close_open(uint64_t name)
+{
+    for (uint32_t i = open_count; i-- > 0;) {
+        if (open_names[i] == name) {
+            open_names[i] = open_names[--open_count];
+            return;
+        }
+    }
+}
+
+void probe_mark(bool begins, const char *name, const char *facts)
+{
+    if (!probe_recording())
+        return;
+    char line[MARK_MAX_NAME];
+    int saved_errno = errno, cancel_state = lock_marks();
+    snprintf(line, sizeof line, "%s", name && *name ? name : "?");
+    for (char *at = line; (at = strchr(at, '\n'));)
+        *at = ' ';
+    if (!begins)
+        close_open(hash_text(0, line));
+    own_marks++;
+    write_mark(begins ? NOTE_MARK_BEGIN : NOTE_MARK_END, line, facts);
+    if (begins)
+        keep_open(hash_text(0, line));
+    else
+        record_flush_inflows();
+    unlock_marks(cancel_state);
+    errno = saved_errno;
+}

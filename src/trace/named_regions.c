@@ -1,0 +1,288 @@
+#include "trace/named_regions.h"
+
+#include "trace/coverage.h"
+#include "trace/decode.h"
+#include "trace/marks.h"
+#include "util/hash.h"
+
+/* A region as one file has it. */
+struct interval {
+    size_t region;
+    const struct mark *begin, *end; /* the end is NULL while it is open */
+    uint32_t first_mark, end_mark;
+};
+
+struct intervals {
+    struct interval *items;
+    size_t count, capacity;
+};
+
+bool decode_mark(struct pool *pool, struct trace_file *file, struct trace_note note)
+{
+    static const char *const keys[] = {
+        [MARK_BEGIN] = NOTE_MARK_BEGIN, [MARK_END] = NOTE_MARK_END, [MARK_SEEN] = NOTE_MARK_SEEN};
+    struct mark mark = {0};
+    while (mark.kind < COUNT_OF(keys) && strcmp(keys[mark.kind], note.key) != 0)
+        mark.kind++;
+    if (mark.kind == COUNT_OF(keys))
+        return false;
+    char *at = (char *)note.value;
+    mark.order = strtoull(at, &at, 10);
+    mark.step = (uint32_t)strtoull(at, &at, 10);
+    mark.time = strtoull(at, &at, 10);
+    at += *at == ' ';
+    const char *end = strchrnul(at, '\n');
+    mark.name = pool_intern(pool, at, (size_t)(end - at));
+    mark.facts = end + (*end != '\0');
+    LIST_ADD(file->marks, mark);
+    return true;
+}
+
+static size_t find_or_add(const struct trace *trace, struct named_regions *regions,
+                          const struct trace_file *file, const struct mark *begin, size_t earlier)
+{
+    struct arena arena = {0};
+    const char *name = earlier ? arena_format(&arena, "%s#%zu", begin->name, earlier + 1) : begin->name;
+    name = pool_intern(trace->pool, name, strlen(name));
+    struct named_region region = {name, {begin->facts, ""}, file};
+    region.kind = named_region_fact(&arena, &region, AT_BEGINNING, REGION_TEST)      ? REGION_OF_TEST
+                  : named_region_fact(&arena, &region, AT_BEGINNING, REGION_FIXTURE) ? REGION_OF_FIXTURE
+                                                                                     : REGION_OF_USER;
+    arena_free(&arena);
+    void **slot = map_slot(&regions->indexes, (uintptr_t)name);
+    if (!*slot) {
+        LIST_ADD(regions->all, region);
+        *slot = (void *)regions->all.count;
+    }
+    return (uintptr_t)*slot - 1;
+}
+
+/* An end belongs to the latest beginning of its name that is still open. */
+static struct intervals pair_marks(const struct trace *trace, struct named_regions *regions,
+                                   const struct trace_file *file)
+{
+    struct intervals intervals = {0};
+    struct map uses = {0};
+    uint32_t number = 0;
+    for (size_t i = 0; i < file->marks.count; i++) {
+        const struct mark *mark = &file->marks.items[i];
+        number += mark->kind != MARK_SEEN;
+        if (mark->kind == MARK_BEGIN) {
+            size_t region =
+                find_or_add(trace, regions, file, mark, map_increment(&uses, (uintptr_t)mark->name));
+            LIST_ADD(intervals, (struct interval){region, mark, NULL, number, UINT32_MAX});
+        }
+        for (size_t j = intervals.count; mark->kind == MARK_END && j-- > 0;) {
+            struct interval *interval = &intervals.items[j];
+            if (interval->end || interval->begin->name != mark->name)
+                continue;
+            interval->end = mark;
+            interval->end_mark = number;
+            regions->all.items[interval->region].facts[AT_END] = mark->facts;
+            break;
+        }
+    }
+    for (size_t i = 0; i < intervals.count; i++)
+        regions->all.items[intervals.items[i].region].open |= !intervals.items[i].end;
+    map_free(&uses);
+    return intervals;
+}
+
+static struct stretch stretch_between(const struct trace_file *process, const struct mark *begin,
+                                      const struct mark *end)
+{
+    return (struct stretch){process, begin->order, end ? end->order : UINT64_MAX, begin->step,
+                            end ? end->step : process_steps(process)};
+}
+
+/* Where the process first worked after a mark from outside, whose order is its number. */
+static const struct mark *first_sight(const struct trace_file *process, const struct mark *outside)
+{
+    for (size_t i = 0; outside && i < process->marks.count; i++) {
+        const struct mark *mark = &process->marks.items[i];
+        if (mark->kind == MARK_SEEN && strtoull(mark->name, NULL, 10) >= outside->order)
+            return mark;
+    }
+    return NULL;
+}
+
+static void add_from_outside(const struct trace *trace, struct named_regions *regions,
+                             const struct trace_file *launch)
+{
+    struct intervals intervals = pair_marks(trace, regions, launch);
+    for (size_t i = 0; i < intervals.count; i++) {
+        const struct interval *interval = &intervals.items[i];
+        for (size_t j = 0; j < trace->processes.count; j++) {
+            const struct trace_file *process = &trace->processes.items[j];
+            const struct mark *begin =
+                launch_owns(launch, process) ? first_sight(process, interval->begin) : NULL;
+            const struct mark *end = first_sight(process, interval->end);
+            if (begin && begin != end)
+                LIST_ADD(regions->all.items[interval->region].stretches,
+                         stretch_between(process, begin, end));
+        }
+    }
+    free(intervals.items);
+}
+
+static bool descends_from(const struct trace_file *process, const struct trace_file *ancestor)
+{
+    char *list = (char *)file_note(process, "process.ancestors");
+    long long wanted = file_number(ancestor, "process.pid", 0);
+    for (long long pid; list && (pid = strtoll(list, &list, 10)) > 0;)
+        if (pid == wanted)
+            return file_note(process, "host") == file_note(ancestor, "host");
+    return false;
+}
+
+/* A process that is started in a region belongs to it as a whole. */
+static void add_child(struct named_regions *regions, const struct intervals *intervals,
+                      const struct trace_file *child)
+{
+    uint64_t born = (uint64_t)file_number(child, NOTE_BORN, 0);
+    for (size_t i = 0; i < intervals->count; i++) {
+        const struct interval *interval = &intervals->items[i];
+        if (born < interval->begin->time || (interval->end && born > interval->end->time))
+            continue;
+        const struct mark start = {.step =
+                                       file_note(child, "process.forked_from") ? interval->begin->step : 0};
+        LIST_ADD(regions->all.items[interval->region].stretches, stretch_between(child, &start, NULL));
+    }
+}
+
+static void place_inflows(const struct named_regions *regions, const struct intervals *intervals,
+                          const struct trace_file *process)
+{
+    bool *in_test = allocate(process->marks.count + 1, sizeof *in_test);
+    for (size_t i = 0; i < intervals->count; i++) {
+        const struct interval *interval = &intervals->items[i];
+        enum region_kind kind = regions->all.items[interval->region].kind;
+        for (size_t j = interval->first_mark;
+             kind != REGION_OF_USER && j < interval->end_mark && j <= process->marks.count; j++)
+            in_test[j] = kind == REGION_OF_TEST;
+    }
+    for (size_t i = 0; i < process->inflows.count; i++) {
+        struct inflow *inflow = &process->inflows.items[i];
+        inflow->in_test = inflow->marks <= process->marks.count && in_test[inflow->marks];
+    }
+    free(in_test);
+}
+
+static void add_own(const struct trace *trace, struct named_regions *regions,
+                    const struct trace_file *process)
+{
+    struct intervals intervals = pair_marks(trace, regions, process);
+    for (size_t i = 0; i < intervals.count; i++) {
+        const struct interval *interval = &intervals.items[i];
+        struct stretch stretch = stretch_between(process, interval->begin, interval->end);
+        stretch.first_mark = interval->first_mark;
+        stretch.end_mark = interval->end_mark;
+        LIST_ADD(regions->all.items[interval->region].stretches, stretch);
+    }
+    place_inflows(regions, &intervals, process);
+    for (size_t i = 0; intervals.count > 0 && i < trace->processes.count; i++)
+        if (descends_from(&trace->processes.items[i], process))
+            add_child(regions, &intervals, &trace->processes.items[i]);
+    free(intervals.items);
+}
+
+static int by_process(const void *left, const void *right)
+{
+    const struct stretch *a = left, *b = right;
+    return a->process != b->process ? COMPARE(a->process, b->process)
+                                    : COMPARE(a->first_order, b->first_order);
+}
+
+struct named_regions *named_regions_find(const struct trace *trace)
+{
+    struct named_regions *regions = allocate(1, sizeof *regions);
+    for (size_t i = 0; i < trace->launches.count; i++)
+        add_from_outside(trace, regions, &trace->launches.items[i]);
+    for (size_t i = 0; i < trace->processes.count; i++)
+        add_own(trace, regions, &trace->processes.items[i]);
+    for (size_t i = 0; i < regions->all.count; i++)
+        LIST_SORT(regions->all.items[i].stretches, by_process);
+    return regions;
+}
+
+void named_regions_free(struct named_regions *regions)
+{
+    if (!regions)
+        return;
+    for (size_t i = 0; i < regions->all.count; i++)
+        free(regions->all.items[i].stretches.items);
+    free(regions->all.items);
+    map_free(&regions->indexes);
+    free(regions);
+}
+
+const struct named_region *named_region_called(const struct trace *trace, const char *name)
+{
+    const struct named_regions *regions = trace->regions;
+    name = pool_intern(trace->pool, name, strlen(name));
+    uintptr_t number = (uintptr_t)map_get(&regions->indexes, (uintptr_t)name);
+    return number ? &regions->all.items[number - 1] : NULL;
+}
+
+const char *named_region_fact(struct arena *arena, const struct named_region *region, enum region_side side,
+                              const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *line = region->facts[side], *end; *line; line = end + (*end != '\0')) {
+        end = strchrnul(line, '\n');
+        if (strncmp(line, key, length) == 0 && line[length] == '=')
+            return arena_format(arena, "%.*s", (int)(end - line - (ptrdiff_t)length - 1), line + length + 1);
+    }
+    return NULL;
+}
+
+bool named_region_failed(struct arena *arena, const struct named_region *region)
+{
+    const char *outcome = named_region_fact(arena, region, AT_END, REGION_OUTCOME);
+    return outcome ? strcmp(outcome, "failed") == 0 : region->open && region->kind == REGION_OF_TEST;
+}
+
+size_t process_op_index(const struct trace_file *process, uint64_t order)
+{
+    size_t low = 0, high = process->ops.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (process->ops.items[middle].order < order)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+size_t named_region_op_count(const struct named_region *region)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < region->stretches.count; i++) {
+        const struct stretch *stretch = &region->stretches.items[i];
+        size_t end = process_op_index(stretch->process, stretch->end_order);
+        for (size_t j = process_op_index(stretch->process, stretch->first_order); j < end; j++)
+            count += !op_is_region(&stretch->process->ops.items[j]);
+    }
+    return count;
+}
+
+const struct named_region *named_region_around(const struct trace *trace, const struct trace_file *process,
+                                               uint64_t order)
+{
+    const struct named_regions *regions = trace->regions;
+    for (size_t i = regions->all.count; i-- > 0;) {
+        const struct named_region *region = &regions->all.items[i];
+        for (size_t j = 0; j < region->stretches.count; j++) {
+            const struct stretch *stretch = &region->stretches.items[j];
+            if (stretch->process == process && stretch->first_order <= order && order < stretch->end_order)
+                return region;
+        }
+    }
+    return NULL;
+}
+
+bool trace_is_paused(const struct trace *trace)
+{
+    return trace_note(trace, NOTE_PAUSED) != NULL;
+}
