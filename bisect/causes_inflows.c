@@ -119,7 +119,7 @@ static const char *fix_for_draw(struct arena *arena, const struct inflow *draw)
                         made ? made : line, seeding);
 }
 
-static const char *fix_for(struct arena *arena, const struct entry *entry)
+const char *entry_fix(struct arena *arena, const struct entry *entry)
 {
     const struct inflow *a = entry->inflows[SIDE_A];
     const char *line = line_of(arena, a->site);
@@ -200,7 +200,7 @@ void blame_inflows(struct inquiry *inquiry)
         if (first[i].score > first->score - RIVAL_MARGIN && (!path || first[i].inflows[SIDE_A]->path != path))
             add_evidence(inquiry, "also, %s", first[i].text);
     bool random = first->kind == ENTRY_UNSEEDED || first->kind == ENTRY_SEED || first->kind == ENTRY_ENTROPY;
-    decide(inquiry, random ? CAUSE_RNG : CAUSE_INPUT_DATA, fix_for(inquiry->arena, first));
+    decide(inquiry, random ? CAUSE_RNG : CAUSE_INPUT_DATA, entry_fix(inquiry->arena, first));
 }
 
 const char *unwatched_suspects(const struct inquiry *inquiry)

@@ -14,20 +14,28 @@ enum trial_outcome {
 };
 
 struct proof {
-    bool confirmed; /* the cause */
+    bool confirmed;        /* the cause */
+    const char **settings; /* the fewest differences that make the runs diverge; ends with NULL, or is NULL */
+
     enum trial_outcome fix;
-    const char *applied; /* what was done from outside, as a user would do it */
-    const char *result;  /* a clause on the runs with it and without; or why there were none */
-    unsigned fixed_runs, fixed_agreeing, unfixed_runs, unfixed_differing;
-    double luck;     /* the chance of such runs if the fix did nothing */
-    double slowdown; /* untraced; 0 if it was not measured */
-    double slowdown_low, slowdown_high;
+    const char *applied; /* what was done from outside; NULL if there were no runs with it */
+    unsigned fixed_runs, unfixed_runs, unfixed_differing, unfixed_results;
+    double luck;    /* the chance of such runs if the fix did nothing */
+    bool against_a; /* they are runs of B, each held against A; otherwise against one another */
+    bool identical; /* those with the fix were, and not only at this origin */
+    const char *failures;
     const char *expected; /* where there is no fix: the difference to expect */
-    bool behind;          /* it shows only once the origins before it are fixed */
+
+    double slowdown; /* 0 if it was not measured */
+    double slowdown_low, slowdown_high;
+    bool timed_traced;
+
+    bool studied;
+    bool behind;   /* it shows only once the origins before it are fixed */
+    bool vanished; /* it goes with the fix of one before it */
 };
 
 struct explanation {
-    bool attempted;
     struct shake shake;
     unsigned reruns;
     LIST(const char *) first_words; /* what the user must know before the finding */

@@ -81,3 +81,34 @@ enum remedy {
 
 /* In the words of the framework that ran the op. */
 const char *remedy_text(const struct op_ref *at, enum remedy remedy);
+
+/* A way to remove a cause from outside the program: a pin (job/pins.h), or else a variable. */
+struct intervention {
+    enum cause_kind cause;
+    const char *pin, *variable;
+    const char *value;    /* of the variable; for a thread count, NULL stands for the origin's own */
+    const char *effect;   /* "with ..." */
+    const char *fix;      /* unless the traces have told where the cause is */
+    unsigned entries;     /* the kinds of entry that it stops, as a set of bits */
+    const char *notes[2]; /* a process needs one of these, if there are any */
+    enum {
+        FOR_ANY_COMMAND,
+        FOR_ONE_THAT_VARIES,
+        FOR_ONE_THAT_REPEATS
+    } suits;
+    bool outside_ops; /* it cannot change what an op makes of equal inputs */
+};
+
+/* Ends with a row that has no `fix`. Of two that both work, the earlier names the cause. */
+extern const struct intervention interventions[];
+
+bool intervention_applies(const struct intervention *row, const struct origin *origin, bool repeats);
+
+/* Whether it removes what the traces have blamed. */
+bool intervention_suspected(const struct intervention *row, const struct origin *origin);
+
+/* The likeliest of the origin's entries that it stops, or NULL. */
+const struct entry *intervention_entry(const struct intervention *row, const struct origin *origin);
+
+/* causes_inflows.c */
+const char *entry_fix(struct arena *arena, const struct entry *entry);

@@ -34,18 +34,29 @@ const char *entry_kind_name(enum entry_kind kind)
     return names[kind];
 }
 
+#define ORIGIN_LISTS(X) X(evidence) X(entries) X(fused.ops) X(spread.path) X(spread.by_step)
+
+void origin_free(struct origin *origin)
+{
+#define X(list) free(origin->list.items);
+    ORIGIN_LISTS(X)
+#undef X
+}
+
+struct origin origin_without_lists(struct origin origin)
+{
+#define X(list) memset(&origin.list, 0, sizeof origin.list);
+    ORIGIN_LISTS(X)
+#undef X
+    return origin;
+}
+
 void finding_free(struct finding *finding)
 {
     if (!finding)
         return;
-    for (size_t i = 0; i < finding->origins.count; i++) {
-        struct origin *origin = &finding->origins.items[i];
-        free(origin->evidence.items);
-        free(origin->fused.ops.items);
-        free(origin->entries.items);
-        free(origin->spread.path.items);
-        free(origin->spread.by_step.items);
-    }
+    for (size_t i = 0; i < finding->origins.count; i++)
+        origin_free(&finding->origins.items[i]);
     for (int side = 0; side < SIDES; side++)
         coverage_free(&finding->coverage[side]);
     for (int side = 0; side < SIDES; side++)

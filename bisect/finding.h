@@ -281,4 +281,6 @@ const char *origin_kind_name(enum origin_kind kind);
 const char *reach_name(enum reach reach);
 const char *cause_name(enum cause_kind cause);
 const char *entry_kind_name(enum entry_kind kind);
+struct origin origin_without_lists(struct origin origin);
+void origin_free(struct origin *origin);
 void finding_free(struct finding *finding);

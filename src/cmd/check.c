@@ -10,6 +10,7 @@
 #include "launcher/launcher.h"
 #include "report/terminal.h"
 #include "trace/describe.h"
+#include "util/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -95,7 +96,7 @@ static void forget_previous(void *context)
     const char *directory = trace_path(check, check->runs - 1);
     recipes_remove(check->recipes.items[check->runs - 2]);
     unlink(arena_format(&check->arena, "%s.log", directory));
-    remove_tree(directory);
+    tree_remove(directory);
 }
 
 /* Each run is compared with the first, until one does not agree with it. */

@@ -61,7 +61,7 @@ static const struct {
     [OPTION_RANK] = {"rank", 0, "N", "only ops of rank N"},
     [OPTION_YES] = {"yes", 'y', NULL, "consent to reruns that write over existing files"},
     [OPTION_RESET] = {"reset", 0, "CMD", "run the shell command CMD before each run"},
-    [OPTION_MAX_RUNS] = {"max-runs", 0, "N", "make at most N reruns (default 80); 0 for none", 0, INT_MAX},
+    [OPTION_MAX_RUNS] = {"max-runs", 0, "N", "make at most N reruns (default 100); 0 for none", 0, INT_MAX},
     [OPTION_TIMEOUT] = {"timeout", 0, "SECONDS", "end the reruns after so long, and report what is known", 1,
                         INT_MAX},
     [OPTION_VERBOSE] = {"verbose", 'v', NULL, "show the command's output, on standard error"},

@@ -50,7 +50,7 @@ enum option_id {
 };
 
 enum {
-    DEFAULT_MOST_RERUNS = 80
+    DEFAULT_MOST_RERUNS = 100
 };
 
 #define TAKES(option) (UINT64_C(1) << (option))

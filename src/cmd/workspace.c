@@ -1,16 +1,15 @@
 #include "cmd/workspace.h"
 
 #include "report/terminal.h"
+#include "util/tree.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 enum {
-    OPEN_DIRECTORIES = 8,
     ENDING_BYTES = 4096,
     ENDING_LINES = 12
 };
@@ -56,22 +55,10 @@ bool workspace_open(struct workspace *workspace, const char *directory, struct e
     return check_empty(directory, error);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
-}
-
-void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 bool workspace_discard(const struct workspace *workspace)
 {
     if (workspace->temporary)
-        remove_tree(workspace->path);
+        tree_remove(workspace->path);
     return workspace->temporary;
 }
 

@@ -13,8 +13,6 @@ struct workspace {
 /* `directory` must be new or empty; with NULL, a temporary one is made. */
 bool workspace_open(struct workspace *workspace, const char *directory, struct error *error);
 
-void remove_tree(const char *path);
-
 /* Deletes the directory if it is temporary; returns whether it was. */
 bool workspace_discard(const struct workspace *workspace);
 

@@ -1,6 +1,8 @@
 #include "explain/explain.h"
 
+#include "explain/changes.h"
 #include "explain/measure.h"
+#include "explain/prove.h"
 #include "report/terminal.h"
 
 static bool load_recipes(struct lab *lab)
@@ -48,15 +50,36 @@ static void study_origin(struct study *study)
     measure_origin(study, &pair);
 }
 
+/* Each fix that holds stays in force, and what the runs then still show is studied next. */
+static void study_origins(struct lab *lab)
+{
+    struct changes changes = {lab};
+    struct study study = {
+        lab, lab->finding, lab->finding->origins.items, {lab->recipes[SIDE_A], lab->recipes[SIDE_B]}};
+    for (;;) {
+        study.origin->proof.studied = true;
+        study_origin(&study);
+        const struct attempt attempt = prove_origin(&study);
+        changes_add(&changes, &study, &attempt);
+        if (attempt.outcome != FIX_VERIFIED || !attempt.behind)
+            break;
+        study = (struct study){lab,
+                               attempt.behind,
+                               attempt.behind->origins.items,
+                               {attempt.recipes[SIDE_A], attempt.recipes[SIDE_B]},
+                               lab->reruns.count};
+    }
+    changes_conclude(&changes);
+}
+
 void explain(struct lab *lab)
 {
     struct finding *finding = lab->finding;
     if (finding->verdict != VERDICT_DIVERGED || lab->options.most_runs == 0 || !can_rerun(lab))
         return;
-    finding->explanation.attempted = true;
+
     announce(lab);
-    struct study study = {lab, finding, finding->origins.items, {lab->recipes[SIDE_A], lab->recipes[SIDE_B]}};
-    study_origin(&study);
+    study_origins(lab);
     if (lab_has_stopped(lab))
         lab_caution(lab, "%s", lab->stopped);
 }

@@ -5,7 +5,7 @@
 #include "lines/lines.h"
 #include "report/terminal.h"
 #include "util/hash.h"
-#include "util/words.h"
+#include "util/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -171,6 +171,19 @@ static bool read_rerun(struct lab *lab, struct rerun *rerun)
     return rerun->trace != NULL;
 }
 
+/* A terminal has the launcher's progress line. */
+static void log_progress(struct lab *lab, const char *text)
+{
+    enum {
+        SECONDS_BETWEEN_LINES = 20
+    };
+    if (!lab->options.verbose &&
+        (isatty(STDERR_FILENO) || launcher_clock() - lab->logged < SECONDS_BETWEEN_LINES))
+        return;
+    lab->logged = launcher_clock();
+    print_message("%s", text);
+}
+
 struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request)
 {
     unsigned *count = &lab->finding->explanation.reruns;
@@ -182,6 +195,7 @@ struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request)
     const struct recipe *recipe = request->recipe;
     struct rerun *rerun = arena_allocate(lab->arena, 1, sizeof *rerun);
     rerun->recipe = recipe;
+    rerun->kept = request->observing != NULL;
     rerun->steps =
         request->steps && (!recipe->steps || request->steps < recipe->steps) ? request->steps : recipe->steps;
     rerun->directory = lab_folder(lab, arena_format(lab->arena, "rerun%u", ++*count));
@@ -196,14 +210,32 @@ struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request)
         .unrecorded = request->untraced,
         .progress = arena_format(lab->arena, "rerun %u, %s", *count, request->purpose),
     };
-    if (lab->options.verbose || !isatty(STDERR_FILENO))
-        print_message("%s", run.progress);
+    log_progress(lab, run.progress);
     if (!execute(lab, recipe, run, rerun->log, &rerun->result) ||
         (!request->untraced && !read_rerun(lab, rerun)))
         return NULL;
     rerun->seconds = rerun->result.seconds;
     LIST_ADD(lab->reruns, rerun);
     return rerun;
+}
+
+void lab_release(struct lab *lab, struct rerun *rerun)
+{
+    if (!rerun || rerun->kept)
+        return;
+    size_t left = 0;
+    for (size_t i = 0; i < lab->findings.count; i++) {
+        struct finding *finding = lab->findings.items[i];
+        if (finding->traces[SIDE_A] == rerun->trace || finding->traces[SIDE_B] == rerun->trace)
+            finding_free(finding);
+        else
+            lab->findings.items[left++] = finding;
+    }
+    lab->findings.count = left;
+    trace_free(rerun->trace);
+    rerun->trace = NULL;
+    tree_remove(rerun->directory);
+    unlink(rerun->log);
 }
 
 bool lab_run_tool(struct lab *lab, const struct recipe *recipe, char *const *command, const char *purpose,

@@ -36,6 +36,7 @@ struct rerun {
     struct run_result result;
     double seconds;
     bool counted; /* an experiment has taken it as a trial */
+    bool kept;    /* the report may refer to it */
 };
 
 struct lab {
@@ -46,7 +47,7 @@ struct lab {
     const struct recipe *recipes[SIDES]; /* as traced */
     LIST(struct rerun *) reruns;
     LIST(struct finding *) findings;
-    double started;
+    double started, logged;
     const char *stopped; /* why there will be no more reruns, or NULL */
     int interruption;    /* the signal, if that is why */
     struct guard *guard;
@@ -63,6 +64,9 @@ bool lab_has_stopped(struct lab *lab);
 /* NULL if it could not be run or recorded, or the lab has stopped. A command that fails still gives a rerun.
  */
 struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request);
+
+/* Unless it is NULL or kept, deletes its files and frees its trace, with the findings about it. */
+void lab_release(struct lab *lab, struct rerun *rerun);
 
 /* Runs a tool of ours, such as a reproducer, with a recipe's environment and folder. It counts against the
  * time but not the runs. Returns whether it exited with 0; `log` gets its output. */
@@ -82,6 +86,9 @@ bool origins_same(const struct origin *a, const struct origin *b);
 
 /* The finding's origin at the same op as `origin`, or NULL. */
 const struct origin *origin_find(const struct finding *finding, const struct origin *origin);
+
+/* Whether the finding has the origin, or a race that has moved from there. */
+bool origin_recurs(const struct finding *finding, const struct origin *origin);
 
 /* An origin of the finding that could hide `origin` or be its source, and that `known` lacks; or NULL. */
 const struct origin *origin_earlier(const struct finding *finding, const struct origin *origin,
@@ -105,4 +112,5 @@ struct study {
     const struct finding *finding;
     struct origin *origin;
     const struct recipe *recipes[SIDES];
+    size_t first_rerun; /* in the lab's list */
 };

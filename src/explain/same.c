@@ -28,6 +28,27 @@ const struct origin *origin_find(const struct finding *finding, const struct ori
     return NULL;
 }
 
+static bool both_race(const struct origin *a, const struct origin *b)
+{
+    return a->cause == CAUSE_RACE && b->cause == CAUSE_RACE;
+}
+
+bool origin_recurs(const struct finding *finding, const struct origin *origin)
+{
+    for (size_t i = 0; i < finding->origins.count; i++)
+        if (origins_same(&finding->origins.items[i], origin) || both_race(&finding->origins.items[i], origin))
+            return true;
+    return false;
+}
+
+/* A value that enters a framework is found whatever an earlier op has made of the others. */
+static bool can_hide(const struct origin *earlier, const struct origin *origin)
+{
+    return earlier->spread.reach >= REACH_RESULT && !origins_same(earlier, origin) &&
+           !both_race(earlier, origin) &&
+           (earlier->cause != CAUSE_RACE || origin->kind != ORIGIN_ENTERED || op_is_native(origin->at.op));
+}
+
 static bool comes_before(const struct origin *a, const struct origin *b)
 {
     if (a->at.step != b->at.step)
@@ -41,8 +62,8 @@ const struct origin *origin_earlier(const struct finding *finding, const struct 
 {
     for (size_t i = 0; i < finding->origins.count; i++) {
         const struct origin *other = &finding->origins.items[i];
-        if (other->spread.reach >= REACH_RESULT && !origins_same(other, origin) &&
-            comes_before(other, origin) && !origin_find(known, other))
+        const struct origin *twin = origin_find(known, other);
+        if (can_hide(other, origin) && comes_before(other, origin) && !(twin && comes_before(twin, origin)))
             return other;
     }
     return NULL;

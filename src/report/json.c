@@ -151,3 +151,8 @@ json_t *json_stream(const struct stream_place *place)
     return json_pack("{sI sI so}", "number", (json_int_t)place->stream, "device", (json_int_t)place->device,
                      "unordered", unordered);
 }
+
+json_t *json_finite(double number)
+{
+    return isfinite(number) ? json_real(number) : json_null();
+}

@@ -12,6 +12,9 @@ enum {
 /* null for NULL. Bytes that are not UTF-8 become U+FFFD. */
 json_t *json_text(const char *text);
 
+/* null for NaN and the infinities. */
+json_t *json_finite(double number);
+
 /* {"file", "line"}, or null. */
 json_t *json_location(const struct call_site *site);
 /* In place of a location, for compiled code without source lines. */

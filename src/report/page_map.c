@@ -244,7 +244,7 @@ void page_elements(struct page *page)
     if (!measurement->heat.cells || measurement->heat.rows == 0 || measurement->heat.columns == 0) {
         if (measurement->obstacle)
             page_put(page, "There is no picture of them: %s.", measurement->obstacle);
-        else if (page->finding->explanation.attempted)
+        else if (page->finding->explanation.reruns > 0)
             page_put(page,
                      "There is no picture of them, as the reruns saved no tensor of this op that differs.");
         else

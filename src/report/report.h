@@ -27,6 +27,13 @@ void print_named_regions(struct arena *arena, const struct finding *finding);
 void print_pairing(struct arena *arena, const struct finding *finding);
 struct json_t;
 void json_add_regions(struct arena *arena, struct json_t *report, const struct finding *finding);
+/* report_proof.c */
+const char *confidence_name(const struct origin *origin);
+void print_proof(struct arena *arena, const struct origin *origin);
+void print_changes(struct arena *arena, const struct explanation *explanation);
+struct json_t *json_fix(const struct origin *origin);
+struct json_t *json_deciding_settings(const struct proof *proof);
+struct json_t *json_explanation(const struct explanation *explanation);
 
 /* report_replay.c: for an outcome other than INSIDE_UNKNOWN. */
 const char *describe_replay(struct arena *arena, const struct inside *inside);

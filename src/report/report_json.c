@@ -8,11 +8,6 @@
 
 #include <math.h>
 
-static json_t *json_finite(double number)
-{
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
 static json_t *json_distance(double distance)
 {
     return distance >= 0 ? json_finite(distance) : json_null();
@@ -134,11 +129,11 @@ static json_t *json_origin(struct arena *arena, const struct finding *finding, c
     json_object_set_new(first, "measurement", json_measurement(arena, origin));
     json_object_set_new(first, "compiled", json_fused(finding, &origin->fused));
     json_object_set_new(first, "replay", json_replay(arena, finding, &origin->inside));
-    return json_pack("{so s{ss ss so so} s{so sn sn} so}", "first", first, "cause", "kind",
-                     cause_name(origin->cause), "confidence",
-                     origin->cause == CAUSE_UNKNOWN ? "unknown" : "likely", "evidence", evidence, "entries",
-                     json_entries(origin), "fix", "text", json_text(origin->fix), "verified", "slowdown",
-                     "spread", json_spread(arena, finding, &origin->spread));
+    return json_pack("{so s{ss ss so so so} so so sb sb}", "first", first, "cause", "kind",
+                     cause_name(origin->cause), "confidence", confidence_name(origin), "evidence", evidence,
+                     "entries", json_entries(origin), "settings", json_deciding_settings(&origin->proof),
+                     "fix", json_fix(origin), "spread", json_spread(arena, finding, &origin->spread),
+                     "behind", origin->proof.behind, "vanished", origin->proof.vanished);
 }
 
 static json_t *json_sharding(struct arena *arena, const struct finding *finding)
@@ -217,6 +212,7 @@ void report_print_json(const struct finding *finding, const struct check_summary
                                 json_distance(tolerant ? finding->largest_distance : NO_DISTANCE), "shards",
                                 json_sharding(&arena, finding)));
     with_keys(report, json_circumstances(finding));
+    with_keys(report, json_explanation(&finding->explanation));
     bool kept = !check || check->directory;
     with_keys(report, json_pack("{so}", "traces",
                                 kept ? json_pack("{so so}", "a", json_text(finding->traces[SIDE_A]->path),

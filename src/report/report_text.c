@@ -109,6 +109,23 @@ static void print_inside(struct arena *arena, const struct op_ref *at)
                   arena_format(arena, "%u, on GPU %u", place->stream, place->device));
 }
 
+static void print_cause(struct arena *arena, const struct origin *origin, bool with_fix)
+{
+    const char *evidence = NULL;
+    for (size_t i = 0; i < origin->evidence.count; i++)
+        evidence = words_join(arena, evidence, "; ", origin->evidence.items[i]);
+    print_row(stdout, "cause", STYLE_PLAIN,
+              arena_format(
+                  arena, "%s%s: %s", cause_name(origin->cause),
+                  origin->cause == CAUSE_UNKNOWN ? "" : arena_format(arena, " (%s)", confidence_name(origin)),
+                  evidence ? evidence : ""));
+    if (with_fix)
+        print_row(stdout,
+                  origin->cause == CAUSE_UNKNOWN && origin->proof.fix != FIX_VERIFIED ? "next" : "fix",
+                  STYLE_BOLD, origin->fix);
+    print_proof(arena, origin);
+}
+
 static void print_origin(struct arena *arena, const struct finding *finding, const struct origin *origin)
 {
     const struct op_info *info = origin->at.op->info;
@@ -131,14 +148,29 @@ static void print_origin(struct arena *arena, const struct finding *finding, con
     if (finding->sharding.present)
         print_sharding(arena, finding);
 
-    const char *evidence = NULL;
-    for (size_t i = 0; i < origin->evidence.count; i++)
-        evidence = words_join(arena, evidence, "; ", origin->evidence.items[i]);
     putchar('\n');
-    print_row(stdout, "cause", STYLE_PLAIN,
-              arena_format(arena, "%s%s: %s", cause_name(origin->cause),
-                           origin->cause == CAUSE_UNKNOWN ? "" : " (likely)", evidence ? evidence : ""));
-    print_row(stdout, origin->cause == CAUSE_UNKNOWN ? "next" : "fix", STYLE_BOLD, origin->fix);
+    print_cause(arena, origin, true);
+}
+
+static const char *describe_when_and_where(struct arena *arena, const struct finding *finding,
+                                           const struct origin *origin)
+{
+    return arena_format(arena, "%s%s",
+                        origin->region       ? arena_format(arena, "%s, ", origin->region)
+                        : has_steps(finding) ? arena_format(arena, "step %u, ", origin->at.step)
+                                             : "",
+                        describe_place(arena, &origin->at));
+}
+
+static void print_studied(struct arena *arena, const struct finding *finding)
+{
+    for (size_t i = 1; i < finding->origins.count && finding->origins.items[i].proof.studied; i++) {
+        const struct origin *origin = &finding->origins.items[i];
+        putchar('\n');
+        print_row(stdout, "then", STYLE_BOLD, describe_when_and_where(arena, finding, origin));
+        /* The list of changes has those that are verified. */
+        print_cause(arena, origin, origin->proof.fix != FIX_VERIFIED);
+    }
 }
 
 static void print_others(struct arena *arena, const struct finding *finding)
@@ -146,7 +178,8 @@ static void print_others(struct arena *arena, const struct finding *finding)
     size_t shown = 0, hidden = finding->origins_left_out;
     for (size_t i = 1; i < finding->origins.count; i++) {
         const struct origin *origin = &finding->origins.items[i];
-        if (origin->split && origin->at.step == finding->sharding.step)
+        if (origin->proof.studied || origin->proof.vanished ||
+            (origin->split && origin->at.step == finding->sharding.step))
             continue;
         if (shown == MOST_OTHERS) {
             hidden++;
@@ -155,12 +188,8 @@ static void print_others(struct arena *arena, const struct finding *finding)
         if (shown == 0)
             putchar('\n');
         print_row(stdout, shown++ ? "" : "also", STYLE_PLAIN,
-                  arena_format(arena, "%s%s%s: %s%s",
-                               origin->region ? arena_format(arena, "%s, ", origin->region) : "",
-                               has_steps(finding) && !origin->region
-                                   ? arena_format(arena, "step %u, ", origin->at.step)
-                                   : "",
-                               describe_place(arena, &origin->at), cause_name(origin->cause),
+                  arena_format(arena, "%s: %s%s", describe_when_and_where(arena, finding, origin),
+                               cause_name(origin->cause),
                                origin->spread.reach < REACH_RESULT ? "; it does not reach the result" : ""));
     }
     if (shown > 0 && hidden > 0)
@@ -184,8 +213,11 @@ static void print_divergence(struct arena *arena, const struct finding *finding)
                               tolerant ? " within it" : ""));
     print_named_regions(arena, finding);
     print_origin(arena, finding, first);
-    if (!shaken)
-        print_others(arena, finding);
+    if (shaken)
+        return;
+    print_studied(arena, finding);
+    print_others(arena, finding);
+    print_changes(arena, &finding->explanation);
 }
 
 static const char *describe_extent(struct arena *arena, const struct finding *finding)

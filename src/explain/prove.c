@@ -1,0 +1,144 @@
+#include "explain/prove.h"
+
+#include "util/words.h"
+
+struct inquest {
+    struct trials trials;
+    const struct study *study;
+    struct attempt attempt; /* the last */
+    const char *failures;   /* what was tried in vain */
+};
+
+static void note_failure(struct inquest *inquest, const char *what, const struct rerun *failed)
+{
+    struct arena *arena = inquest->study->lab->arena;
+    inquest->failures =
+        words_join(arena, inquest->failures, "; ",
+                   failed ? arena_format(arena, "with %s the command failed (see %s)", what, failed->log)
+                          : arena_format(arena, "with %s the runs still differed here", what));
+}
+
+/* Returns whether there is no more to try. */
+static bool attempt_fix(struct inquest *inquest, struct levers levers)
+{
+    struct attempt *attempt = &inquest->attempt;
+    *attempt = trials_verify(&inquest->trials, levers);
+    if (attempt->outcome == FIX_FAILED)
+        note_failure(inquest, levers_describe_applied(inquest->study, levers), attempt->failed);
+    return attempt->outcome != FIX_FAILED;
+}
+
+/* Leaves in `levers` those that may still be of use together. */
+static bool attempt_suspects(struct inquest *inquest, struct levers *levers, size_t suspects)
+{
+    struct levers usable = {0};
+    for (size_t i = 0; i < levers->count; i++) {
+        struct levers one = levers_part(*levers, i, i + 1);
+        if (i < suspects && attempt_fix(inquest, one))
+            return true;
+        if (i >= suspects || !inquest->attempt.failed)
+            usable = levers_join(inquest->study->lab->arena, usable, one);
+    }
+    *levers = usable;
+    return false;
+}
+
+static struct levers only(struct arena *arena, struct levers levers, bool (*keeps)(const struct lever *))
+{
+    struct levers kept = {0};
+    for (size_t i = 0; i < levers.count; i++)
+        if (keeps(&levers.items[i]))
+            kept = levers_join(arena, kept, levers_part(levers, i, i + 1));
+    return kept;
+}
+
+/* Whether it can be set alike in both runs, and leave each the run that its owner meant. */
+static bool is_setting(const struct lever *lever)
+{
+    return lever->kind == LEVER_VARIABLE || lever->kind == LEVER_CPUS || lever->kind == LEVER_PINS;
+}
+
+static bool is_difference(const struct lever *lever)
+{
+    return !lever->intervention;
+}
+
+static void prove_variation(struct inquest *inquest)
+{
+    struct trials *trials = &inquest->trials;
+    struct arena *arena = inquest->study->lab->arena;
+    size_t suspects;
+    struct levers levers = levers_that_intervene(inquest->study, false, &suspects);
+    if (attempt_suspects(inquest, &levers, suspects))
+        return;
+    levers = levers_join(arena, levers, only(arena, levers_between_runs(inquest->study), is_setting));
+    if (!trials_cure(trials, levers)) {
+        if (!inquest->study->lab->stopped)
+            note_failure(inquest, levers_describe_applied(inquest->study, levers), NULL);
+        return;
+    }
+    levers = levers_minimize(arena, levers, trials_cure, trials);
+    struct levers differences = only(arena, levers, is_difference);
+    if (attempt_fix(inquest, levers) && inquest->attempt.outcome == FIX_VERIFIED &&
+        differences.count == levers.count)
+        judge_differences(trials, differences, differences);
+}
+
+/* Where two settings must meet for the runs to part, making either alike is a cure, but both are the cause.
+ */
+static struct levers find_provocation(struct trials *trials, struct levers cure, struct levers all)
+{
+    if (cure.count == all.count || trials_provoke(trials, cure))
+        return cure;
+    return levers_minimize(trials->study->lab->arena, all, trials_provoke, trials);
+}
+
+static void prove_difference(struct inquest *inquest)
+{
+    struct trials *trials = &inquest->trials;
+    const struct study *study = inquest->study;
+    struct arena *arena = study->lab->arena;
+    size_t suspects;
+    struct levers removals = levers_that_intervene(study, true, &suspects);
+    /* A variable that differs says more about a thread count than a pin does. */
+    bool settings_first = study->origin->cause == CAUSE_REDUCTION_ORDER;
+    if (!settings_first && attempt_suspects(inquest, &removals, suspects))
+        return;
+    struct levers all = levers_between_runs(study), cure = levers_minimize(arena, all, trials_cure, trials);
+    struct levers provocation = find_provocation(trials, cure, all);
+    if (study->lab->stopped)
+        return;
+    /* A setting that brings out a stray write is no fix for it. */
+    if (only(arena, cure, is_setting).count == cure.count && study->origin->cause != CAUSE_CORRUPTION) {
+        attempt_fix(inquest, cure);
+        if (inquest->attempt.outcome != FIX_VERIFIED)
+            return;
+    }
+    judge_differences(trials, cure, provocation);
+    if (inquest->attempt.outcome != FIX_VERIFIED && settings_first)
+        attempt_suspects(inquest, &removals, suspects);
+}
+
+struct attempt prove_origin(const struct study *study)
+{
+    struct inquest inquest = {.study = study};
+    struct proof *proof = &study->origin->proof;
+    if (trials_begin(&inquest.trials, study)) {
+        judge_solo(study);
+        if (inquest.trials.repeats)
+            prove_difference(&inquest);
+        else if (trials_recur(&inquest.trials))
+            prove_variation(&inquest);
+        else
+            judge_no_recurrence(&inquest.trials);
+    }
+    const struct attempt *attempt = &inquest.attempt;
+    if (attempt->outcome == FIX_VERIFIED || attempt->outcome == FIX_UNDECIDED)
+        judge_attempt(&inquest.trials, attempt);
+    if (attempt->outcome == FIX_VERIFIED)
+        measure_price(&inquest.trials, attempt, proof);
+    proof->fix = attempt->outcome;
+    proof->failures = inquest.failures;
+    trials_end(&inquest.trials);
+    return *attempt;
+}

@@ -1,0 +1,59 @@
+/* Runs with a fix and without it, in turn, until luck is ruled out. */
+#pragma once
+
+#include "explain/levers.h"
+
+struct trials {
+    const struct study *study;
+    long steps;   /* of a run that only has to pass the origin; 0 for all */
+    long horizon; /* of one that also looks for what lies behind it */
+    /* Each command agrees with its own trace at the origin. A trial is then a run of B, held against run A.
+     * Otherwise the commands take turns, and the runs outside the largest group that agrees are the ones that
+     * differ: one odd run that served as the reference would make all others seem to. */
+    bool repeats;
+    struct rerun *firsts[SIDES];
+    LIST(struct group {
+        struct rerun *first;
+        unsigned size;
+    })
+    groups;
+    unsigned runs, differing; /* without a fix */
+    double seconds;           /* of the last of those */
+    long last_steps;
+};
+
+/* What came of a fix. */
+struct attempt {
+    struct levers levers;
+    const struct recipe *recipes[SIDES];
+    enum trial_outcome outcome;
+    unsigned runs; /* the first, with which the others are compared, is not among them */
+    double luck;
+    double seconds;             /* of a run as long as those without it */
+    struct finding *behind;     /* two of its runs that still diverge, elsewhere; or NULL */
+    bool identical;             /* all of its runs were */
+    const struct rerun *failed; /* one in which the command failed, or NULL */
+};
+
+/* Reruns each command once. Fails unless both reproduce their traces up to the origin. Call trials_end in any
+ * case. */
+bool trials_begin(struct trials *trials, const struct study *study);
+void trials_end(struct trials *trials);
+
+/* Whether the runs differ at the origin again, with a few more tries if need be. */
+bool trials_recur(struct trials *trials);
+
+/* One quick try: whether the levers remove the origin. `context` is the trials. */
+bool trials_cure(void *context, struct levers levers);
+
+/* One quick try: whether run A with those differences of B's parts from run A at the origin. */
+bool trials_provoke(void *context, struct levers levers);
+
+struct attempt trials_verify(struct trials *trials, struct levers levers);
+
+/* The chance that all of `differing` runs are among the `unfixed`, and none among the `fixed`, if the fix
+ * does nothing: Fisher's exact test. */
+double trials_luck(unsigned fixed, unsigned unfixed, unsigned differing);
+
+/* price.c */
+void measure_price(const struct trials *trials, const struct attempt *attempt, struct proof *proof);
