@@ -24,6 +24,9 @@ const char *page_span(struct page *page, size_t first, size_t last);
 /* A round distance between labels, such that a length has at most `most` of them. */
 double page_tick(double length, int most);
 
+/* A power of ten: "0.01", "1e-07". */
+const char *page_power(struct page *page, double exponent);
+
 /* Each writes a section, or nothing if it has nothing to show. */
 void page_map(struct page *page);
 void page_growth(struct page *page);

@@ -66,7 +66,7 @@ static void put_grid(struct page *page, const struct chart *chart, const struct 
     for (long i = 0; i <= lines; i++) {
         double y = (round(range->low / range->tick) + (double)i) * range->tick + 0.0,
                at = height_of(range, y);
-        const char *label = chart->scale == SCALE_LOG       ? arena_format(&page->arena, "%.0e", pow(10, y))
+        const char *label = chart->scale == SCALE_LOG       ? page_power(page, y)
                             : chart->scale == SCALE_PERCENT ? arena_format(&page->arena, "%g%%", y)
                                                             : arena_format(&page->arena, "%.4g", y);
         page_put(page,

@@ -158,11 +158,11 @@ static void put_legend(struct page *page, unsigned used, struct palette palette)
     for (enum shade shade = SHADE_AGREES; shade < SHADE_COUNT; shade++) {
         const char *meaning = shades[shade].meaning;
         if (palette.decades && depths & 1U << shade)
-            meaning =
-                shade == SHADE_DEEPEST
-                    ? "more"
-                    : arena_format(&page->arena, "%sunder %.0e", shade == SHADE_FAINTEST ? "differ by " : "",
-                                   pow(10, palette.lowest + palette.decades * (shade - SHADE_AGREES)));
+            meaning = shade == SHADE_DEEPEST
+                          ? "more"
+                          : arena_format(
+                                &page->arena, "%sunder %s", shade == SHADE_FAINTEST ? "differ by " : "",
+                                page_power(page, palette.lowest + palette.decades * (shade - SHADE_AGREES)));
         if (used & 1U << shade)
             page_put(page, "<span><i class=\"%s\"></i>%s</span>\n", shades[shade].class, meaning);
     }
@@ -257,11 +257,12 @@ void page_elements(struct page *page)
     }
     uint64_t cells = (uint64_t)measurement->heat.rows * measurement->heat.columns;
     bool shrunk = cells < measurement->count;
-    page_put(page,
-             "The origin's %s, %s, laid out as a matrix: %s of its %s differ. %s</p>\n<div class=\"card\">\n",
+    page_put(page, "The %s of %s, %s, laid out as a matrix with its first element at the top left. ",
              measurement->of_input ? "input" : "output",
-             measurement->tensor ? measurement->tensor : "a tensor",
-             words_number(arena, measurement->differing), words_count(arena, measurement->count, "element"),
+             measurement->other_op ? measurement->other_op : "the origin", measurement->tensor);
+    page_put(page, "%s of %s %s differ. %s</p>\n<div class=\"card\">\n",
+             words_number(arena, measurement->differing), measurement->left_out ? "the first" : "its",
+             words_count(arena, measurement->count, "element"),
              shrunk ? arena_format(arena, "A cell stands for about %s.",
                                    words_count(arena, (measurement->count + cells - 1) / cells, "element"))
                     : "A cell is one element.");

@@ -45,3 +45,8 @@ double page_tick(double length, int most)
     double least = length / most, power = pow(10, floor(log10(least)));
     return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
 }
+
+const char *page_power(struct page *page, double exponent)
+{
+    return arena_format(&page->arena, fabs(exponent) <= 3 ? "%g" : "%.0e", pow(10, exponent));
+}

@@ -127,6 +127,18 @@ def test_without_layers_and_steps_it_maps_lines_by_op_order(nd, browser, stack):
     assert browser.each(".unit") == ["op"]
 
 
+def test_explain_pictures_the_elements(nd, browser, stack):
+    a, b = nd.trace(stack, 4, 2, 1, 1), nd.trace(stack, 4, 2, 1, 1, env=NUDGED)
+    text = nd.run("explain", a.path, b.path, "-o", "lab", "--html", "page.html", status=1).stdout
+    browser.open(nd.folder / "page.html")
+    assert_says_all_of(browser, text)
+    assert "4 of its 32 elements differ" in browser.each("#elements")[0]
+    assert browser.each(".heat", "e.getAttribute('viewBox')") == ["0 0 8 4"]
+    drawn = browser.each(".heat path", "(b => [b.x, b.y, b.width, b.height])(e.getBBox())")
+    assert [box for box in drawn if box[2]] == [[4, 1, 4, 1]]
+    assert_fits(browser)
+
+
 def test_names_stay_text(nd, browser, stack):
     name = b"</title></svg><img src=x>\"'><script>&amp;%s\x1b[31m\xff\xc3\xa9" + b"w" * 90
     shown = "</title></svg><img src=x>\"'><script>&amp;%s\\x1b[31m\\xffé" + "w" * 90
