@@ -4,11 +4,6 @@
 
 #include <math.h>
 
-static json_t *json_finite(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *json_side(const struct noise_report *report, enum side side)
 {
     if ((int)side >= report->design->command_count)
