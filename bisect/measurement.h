@@ -27,7 +27,7 @@ struct subject {
     enum joining joining;
     struct piece_list pieces[2];
     uint32_t batches[2];        /* pieces for each rank or replica */
-    struct piece_list peers[2]; /* of a collective: the same call on every rank, with no operand */
+    struct piece_list peers[2]; /* of an MPI reduction: the call on every rank, with no operand */
     bool downstream;            /* it is an input of a later op, which is the first to show the difference */
 };
 

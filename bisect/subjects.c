@@ -1,5 +1,6 @@
 /* Picks the tensor to compare element by element, if an origin is to be captured. */
 #include "bisect/conclusions.h"
+#include "bisect/messages.h"
 
 static bool is_comparable(const struct aspect *aspect)
 {
@@ -35,14 +36,14 @@ static struct piece_list list_pieces(struct arena *arena, const struct node *nod
     return (struct piece_list){pieces, node->piece_count[side]};
 }
 
-static struct piece_list list_peers(struct arena *arena, const struct event *first)
+static struct piece_list list_peers(struct arena *arena, const struct event *event)
 {
-    uint32_t count = 1;
-    for (const struct event *peer = first->next_peer; peer && peer != first; peer = peer->next_peer)
+    uint32_t count = 0;
+    FOR_GIVERS (giver, event)
         count++;
-    struct piece *peers = arena_allocate(arena, count, sizeof *peers);
-    for (uint32_t i = 0; i < count; i++, first = first->next_peer)
-        peers[i] = (struct piece){first->process, first->op};
+    struct piece *peers = arena_allocate(arena, count + 1, sizeof *peers), *end = peers;
+    FOR_GIVERS (giver, event)
+        *end++ = (struct piece){giver->process, giver->op};
     return (struct piece_list){peers, count};
 }
 
@@ -82,7 +83,7 @@ static struct subject make_subject(struct arena *arena, const struct node *node,
         const struct event *event = node_event(node, side);
         subject.pieces[side] = list_pieces(arena, node, side, aspect->operands[side]);
         subject.batches[side] = node->batches[side];
-        if (event->info->kind == OP_COLLECTIVE && operand_written(aspect->operands[side]))
+        if (event->message && event->message->reduces && operand_written(aspect->operands[side]))
             subject.peers[side] = list_peers(arena, event);
         if (event_on_gpu(event) && aspect->operands[side]->form->count > 0)
             return (struct subject){"the op runs on a GPU, whose tensors are not captured"};

@@ -60,7 +60,7 @@ static bool is_variable_name(const char *name)
            (*name < '0' || *name > '9');
 }
 
-/* Those that differ between the runs, as a prefix for the command. */
+/* Those that differ between the runs, and the pins, as a prefix for the command. */
 static const char *settings_of(struct arena *arena, const struct finding *finding, enum side side)
 {
     const char *unset = "", *set = "";
@@ -72,6 +72,9 @@ static const char *settings_of(struct arena *arena, const struct finding *findin
         else if (is_variable_name(name))
             unset = arena_format(arena, "%s-u %s ", unset, name);
     }
+    const char *pins = trace_note(finding->traces[side], "env." VARIABLE_PIN);
+    if (pins && !strstr(set, VARIABLE_PIN "="))
+        set = arena_format(arena, "%s" VARIABLE_PIN "=%s ", set, quote(arena, pins));
     return *unset ? arena_format(arena, "env %s%s", unset, set) : set;
 }
 
@@ -141,6 +144,6 @@ void plan_captures(struct finding *finding, uint64_t size)
         finding->tolerance > 0 ? arena_format(&finding->arena, " --tolerance %g", finding->tolerance) : "");
     plan->advice =
         finding->traces[SIDE_A]->launches.count > 1 || finding->traces[SIDE_B]->launches.count > 1
-            ? "run each where its trace was made, and give every launch of the job the same options"
-            : "run each where its trace was made";
+            ? "run each in the folder and environment of its trace, and give every launch of the job the same options"
+            : "run each in the folder and environment of its trace";
 }
