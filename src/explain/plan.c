@@ -142,8 +142,8 @@ void plan_captures(struct finding *finding, uint64_t size)
     plan->comparison = arena_format(
         &finding->arena, "ndbisect diff %s %s%s", folders[SIDE_A], folders[SIDE_B],
         finding->tolerance > 0 ? arena_format(&finding->arena, " --tolerance %g", finding->tolerance) : "");
-    plan->advice =
-        finding->traces[SIDE_A]->launches.count > 1 || finding->traces[SIDE_B]->launches.count > 1
-            ? "run each in the folder and environment of its trace, and give every launch of the job the same options"
-            : "run each in the folder and environment of its trace";
+    plan->advice = finding->traces[SIDE_A]->launches.count > 1 || finding->traces[SIDE_B]->launches.count > 1
+                       ? "run each in the folder and environment of its trace, and give every launch of the "
+                         "job the same options"
+                       : "run each in the folder and environment of its trace";
 }

@@ -115,7 +115,9 @@ def test_the_size_is_shared_by_all_processes(nd, built):
 
 def test_a_part_of_a_tensor_is_compared_and_called_a_part(nd, built):
     flags = ["--capture", "shape=100x10,operand=0", "--capture-size", "1000"]
-    a, b = (record(nd, built, [i + (i % 100 == 7) * k for i in range(1000)], 100, 10, flags=flags) for k in (0, 1))
+    a, b = (
+        record(nd, built, [i + (i % 100 == 7) * k for i in range(1000)], 100, 10, flags=flags) for k in (0, 1)
+    )
     found = measured(nd, a, b)
     assert (found["elements"], found["left_out"], found["differing"]) == (250, 750, 3)
     assert "only its first 250 elements" in found["text"]
@@ -123,7 +125,9 @@ def test_a_part_of_a_tensor_is_compared_and_called_a_part(nd, built):
 
 def test_the_program_runs_on_if_a_file_is_too_large_for_its_limit(nd, built):
     (nd.folder / "values").write_bytes(bytes(1 << 20))
-    trace = nd.trace("sh", "-c", f"ulimit -f 1024; {built}/arrays values 12 262144", flags=["--capture", "shape=262144"])
+    trace = nd.trace(
+        "sh", "-c", f"ulimit -f 1024; {built}/arrays values 12 262144", flags=["--capture", "shape=262144"]
+    )
     assert trace.stdout == "done\n" and "could not be written" in manifests(trace)[0]["operands"][0]["absent"]
 
 
@@ -161,7 +165,11 @@ COMPARISONS = {
     "zero": (("f", [0.0, 1], [-0.0, 1], (2,)), {"differing": 1}, "only in the sign of zero"),
     "across-zero": (("e", [2**-24, 1], [-(2**-23), 1], (2,)), {"max_ulp": 3}, "by 3 ulp"),
     "bfloat16": (("H", [0x3F80, 0x4000], [0x3F83, 0x4000], (2,)), {"max_absolute": 3 / 128}, "by 3 ulp"),
-    "integers": (("q", [2**62, 5], [2**62 + 3, 5], (2,)), {"max_absolute": 3, "max_ulp": None}, "by 3, at [0]"),
+    "integers": (
+        ("q", [2**62, 5], [2**62 + 3, 5], (2,)),
+        {"max_absolute": 3, "max_ulp": None},
+        "by 3, at [0]",
+    ),
 }
 
 
@@ -209,7 +217,9 @@ def routines(nd_module):
     return nd_module.folder / "routines"
 
 
-@pytest.mark.parametrize("name", "sdot ddot zdotc snrm2 scasum saxpy sgemv sger sgemm dgemm zgemm ssyrk".split())
+@pytest.mark.parametrize(
+    "name", "sdot ddot zdotc snrm2 scasum saxpy sgemv sger sgemm dgemm zgemm ssyrk".split()
+)
 def test_two_sound_libraries_differ_by_rounding(nd, routines, name):
     libraries = REFERENCE, OPENBLAS | {"OPENBLAS_CORETYPE": "Haswell"}
     a, b = (nd.trace(routines, name, flags=["--capture", "nth=1"], env=env) for env in libraries)
@@ -305,7 +315,12 @@ def test_pytorch_operands_are_saved_as_the_op_saw_them(nd, torch_python):
     add, divide, total = manifests(trace)
     assert (add["op"], add["file"], add["line"]) == ("aten::add_", script, 4)
     before, after = add["operands"][0], add["operands"][-1]
-    assert (before["shape"], before["strides"], before["written"], after["written"]) == ([3, 2], [1, 3], False, True)
+    assert (before["shape"], before["strides"], before["written"], after["written"]) == (
+        [3, 2],
+        [1, 3],
+        False,
+        True,
+    )
     values = {each["name"]: each.get("value") for op in (divide, total) for each in op["operands"]}
     assert (values["other"], values["rounding_mode"], values["dim"]) == ("inf", "floor", [0])
     files = add["folder"] / before["file"], add["folder"] / after["file"], divide["folder"] / "0.npy"
@@ -333,7 +348,9 @@ PIECES = """
 
 def test_parts_of_a_sum_are_added_up(nd, torch_python):
     script = nd.write("pieces.py", PIECES)
-    a, b = (nd.trace(torch_python, script, count, flags=["--capture", "aten::mm,nth=all"]) for count in (1, 7))
+    a, b = (
+        nd.trace(torch_python, script, count, flags=["--capture", "aten::mm,nth=all"]) for count in (1, 7)
+    )
     found = measured(nd, a, b)
     assert found["how"] == "with B's 7 parts added up" and found["elements"] == 24
     assert 0 < found["max_absolute"] < 1e-5 and found["largest"] > 1

@@ -9,10 +9,10 @@ enum {
     ROOM = 2 * K * K
 };
 
-#define ROUTINE(name, ...)               \
+#define ROUTINE(name, ...)              \
     if (strcmp(words[1], #name) == 0) { \
-        __VA_ARGS__;                     \
-        return 0;                        \
+        __VA_ARGS__;                    \
+        return 0;                       \
     }
 
 int main(int count, char **words)
@@ -34,8 +34,10 @@ int main(int count, char **words)
     ROUTINE(sgemv, cblas_sgemv(CblasColMajor, CblasTrans, K, M, 0.3F, a, K + 2, b, 1, 0.5F, c, 2))
     ROUTINE(sger, cblas_sger(CblasRowMajor, M, K, 0.3F, a, 1, b, 1, c, K))
     ROUTINE(sgemm, cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, M, N, K, 2, a, K, b, K + 1, 0, c, N))
-    ROUTINE(dgemm, cblas_dgemm(CblasColMajor, CblasTrans, CblasNoTrans, M, M, K, 3, x, K, y, K, 0.5, z, M + 3))
-    ROUTINE(zgemm, cblas_zgemm(CblasRowMajor, CblasConjTrans, CblasNoTrans, M, N, K, alpha, x, M, y, N, beta, z, N))
+    ROUTINE(dgemm,
+            cblas_dgemm(CblasColMajor, CblasTrans, CblasNoTrans, M, M, K, 3, x, K, y, K, 0.5, z, M + 3))
+    ROUTINE(zgemm,
+            cblas_zgemm(CblasRowMajor, CblasConjTrans, CblasNoTrans, M, N, K, alpha, x, M, y, N, beta, z, N))
     ROUTINE(ssyrk, cblas_ssyrk(CblasRowMajor, CblasUpper, CblasNoTrans, M, K, 1, a, K, 0.5F, c, M))
     return 2;
 }
