@@ -93,6 +93,7 @@ struct spread {
     double amplification;
     bool
         amplifies_values; /* no op enlarges the relative difference; the factor is that of the absolute one */
+    bool from_reruns, cut_short; /* its sizes are; and those stopped before the traces did */
 };
 
 /* What replays of a compiled function suggest: inferred, since they are not the code that ran. */

@@ -5,12 +5,13 @@
 #include "frames.h"
 #include "imports.h"
 #include "lifetimes.h"
-#include "runtime/probe.h"
+#include "runtime/call_note.h"
 #include "shutdown.h"
 #include "sites.h"
 #include "versions.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -42,6 +43,8 @@ void python_frames_prepare(void)
         return;
     versions_note();
     files_prepare();
+    char interpreter[PATH_MAX];
+    call_note_interpreter(python_text(py.PySys_GetObject("executable"), interpreter, sizeof interpreter));
     const char *obstacle = frames_calibrate();
     if (obstacle) {
         char note[MAX_NOTE];

@@ -24,6 +24,12 @@ static const struct engine *engine_of(const void *generator)
     return &FIELD(struct engine, generator, layout.generator_engine);
 }
 
+const void *generator_state(const void *generator, size_t *size)
+{
+    *size = sizeof(struct engine);
+    return engine_of(generator);
+}
+
 /* The twister rewrites its whole state at once, so two words of it tell one round from another. */
 static uint64_t position_of(const struct engine *engine)
 {

@@ -12,5 +12,8 @@ struct draw {
 /* Notes the state of the generator in `argument`, or of the default one if that is NULL or None. */
 void draw_begin(struct draw *draw, const struct value *argument);
 
+/* The members of a CPU generator that decide what it draws next. */
+const void *generator_state(const void *generator, size_t *size);
+
 /* Adds the states before and after to the op, if they differ. */
 void draw_end(const struct draw *draw, struct op *op);

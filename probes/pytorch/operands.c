@@ -1,5 +1,6 @@
 #include "probes/pytorch/operands.h"
 
+#include "probes/pytorch/arguments.h"
 #include "probes/pytorch/distributed.h"
 #include "probes/pytorch/sites.h"
 
@@ -155,8 +156,7 @@ static bool is_receiver(const struct torch_operator *op, const struct value *arg
     return rank >= 0 && rank != arguments[root].integer;
 }
 
-/* Settles the uses that depend on another argument. */
-static enum use use_in_call(const struct torch_operator *op, const struct value *arguments, enum use use)
+enum use operands_use(const struct torch_operator *op, const struct value *arguments, enum use use)
 {
     switch (use) {
     case USE_SCALED:
@@ -184,6 +184,7 @@ static bool is_loss(const struct unit *unit, const struct value *value)
 
 void operands_add_arguments(struct unit *unit, const struct torch_operator *op, const struct value *arguments)
 {
+    arguments_note(unit, op, arguments);
     for (int i = 0; i < op->argument_count; i++) {
         const struct parameter *parameter = &op->arguments[i];
         if (i == op->generator && !unit->on_gpu)
@@ -191,7 +192,7 @@ void operands_add_arguments(struct unit *unit, const struct torch_operator *op, 
         else if (i == 0 && op->traits & TRAIT_STARTS_LOSS && is_loss(unit, &arguments[i]))
             unit_add_input(unit, parameter->name, arguments[i].tensor, USE_READ, OPERAND_LOSS);
         else if (parameter->use != USE_IGNORE)
-            add_argument(unit, parameter->name, &arguments[i], use_in_call(op, arguments, parameter->use));
+            add_argument(unit, parameter->name, &arguments[i], operands_use(op, arguments, parameter->use));
     }
     if (op->traits & TRAIT_TRANSFER)
         unit_add_transfer(unit, arguments);

@@ -16,6 +16,9 @@ bool operands_any(const struct torch_operator *op, const struct value *arguments
 bool operands_upload(const struct torch_operator *op, const struct value *arguments,
                      const struct tensor_impl *buffer);
 
+/* Settles the uses that depend on another argument. */
+enum use operands_use(const struct torch_operator *op, const struct value *arguments, enum use use);
+
 /* Then the op may run: see unit_run. */
 void operands_add_arguments(struct unit *unit, const struct torch_operator *op,
                             const struct value *arguments);

@@ -284,6 +284,31 @@ void tensor_add_object(struct op *op, const char *name, const void *object, unsi
     op_add_tensor(op, name, &handle, (struct place){key_of(object, NULL), 0}, flags | OPERAND_UNHASHED);
 }
 
+void tensor_note(struct call_note *note, const struct tensor_impl *tensor, enum tensor_values values)
+{
+    const struct tensor_fields *fields = tensor_fields(tensor);
+    if (!fields->has_device) {
+        fputs("null", note->json);
+        return;
+    }
+    struct tensor_view view = shape_of(tensor);
+    const char *obstacle = tensor_on_gpu(tensor)                ? "a tensor on a GPU"
+                           : !is_instance(tensor, CLASS_TENSOR) ? "a sparse, quantized or opaque tensor"
+                                                                : why_unreadable(tensor, &view);
+    if (obstacle) {
+        call_note_obstacle(note, obstacle);
+        return;
+    }
+    if (fields->count > 0)
+        view.data = storage_data(tensor) + fields->offset * dtype_size(view.dtype);
+    bool is_number = view.ndim == 0 && fields->flags[0] & WRAPPED_NUMBER;
+    char traits[sizeof "number conjugated negated"];
+    snprintf(traits, sizeof traits, "%s%s%s", is_number ? "number" : "",
+             fields->keys & layout.conjugate_keys ? " conjugated" : "",
+             fields->keys & layout.negative_keys ? " negated" : "");
+    call_note_tensor(note, &view, is_number ? VALUES_INLINE : values, traits);
+}
+
 static _Atomic uint32_t *references(struct tensor_impl *tensor)
 {
     return (_Atomic uint32_t *)((char *)tensor + OBJECT_REFERENCES);

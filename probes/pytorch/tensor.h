@@ -3,6 +3,7 @@
 
 #include "probes/pytorch/layout.h"
 #include "probes/pytorch/marks.h"
+#include "runtime/call_note.h"
 #include "runtime/device.h"
 
 enum tensor_sort {
@@ -47,6 +48,9 @@ const char *tensor_add(struct op *op, const char *name, const struct tensor_impl
 /* Adds a C++ object that holds tensors in a form of its own, such as a packed weight. It has no digest, but
  * joins the op that made it to those that use it. */
 void tensor_add_object(struct op *op, const char *name, const void *object, unsigned flags);
+
+/* Describes it as an argument of a captured op. */
+void tensor_note(struct call_note *note, const struct tensor_impl *tensor, enum tensor_values values);
 
 /* Takes a reference to a tensor that the caller can see is alive. */
 void tensor_hold(struct tensor_impl *tensor);

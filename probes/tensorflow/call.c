@@ -1,5 +1,6 @@
 #include "probes/tensorflow/call.h"
 
+#include "probes/tensorflow/arguments.h"
 #include "probes/tensorflow/context.h"
 #include "probes/tensorflow/gpu.h"
 #include "probes/tensorflow/names.h"
@@ -71,8 +72,10 @@ bool kernel_call_begin(struct kernel_call *call, const void *device, bool on_gpu
     /* On a GPU, an op that may yet be dropped must be there to gather its children. */
     if (rule->handling == HANDLE_RECORD || (rule->handling == HANDLE_IF_COPIED && on_gpu))
         begin_op(call);
-    if (rule->handling == HANDLE_RECORD && call->operands.op)
+    if (rule->handling == HANDLE_RECORD && call->operands.op) {
+        kernel_call_note(call, running);
         operands_add_inputs(&call->operands);
+    }
     return true;
 }
 

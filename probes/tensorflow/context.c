@@ -52,7 +52,7 @@ static const void *outputs_of(const OpKernelContext *context)
     return (const char *)context + layout.params + WORD;
 }
 
-static const char *node_of(const OpKernel *kernel)
+const char *kernel_node(const OpKernel *kernel)
 {
     return (const char *)pointer_at(kernel, KERNEL_PROPERTIES) + PROPERTIES_NODE;
 }
@@ -69,10 +69,11 @@ static const struct cxx_view *views_of(const OpKernel *kernel)
 
 static bool node_holds(const OpKernel *kernel, struct cxx_view text)
 {
-    if (!is_readable(node_of(kernel), NODE_SEARCHED))
+    if (!is_readable(kernel_node(kernel), NODE_SEARCHED))
         return false;
     for (ptrdiff_t offset = 0; offset < NODE_SEARCHED; offset += WORD) {
-        const struct cxx_string *field = (void *)(word_at(node_of(kernel), offset) & ~(uint64_t)POINTER_TAG);
+        const struct cxx_string *field =
+            (void *)(word_at(kernel_node(kernel), offset) & ~(uint64_t)POINTER_TAG);
         if (is_string(field) && field->data == text.data && field->length == text.length)
             return true;
     }
@@ -155,7 +156,7 @@ const char *kernel_op_type(const OpKernel *kernel)
 void kernel_attributes(const OpKernel *kernel, char *text, size_t size)
 {
     struct cxx_string summary;
-    tf.summarize_attributes(&summary, node_of(kernel));
+    tf.summarize_attributes(&summary, kernel_node(kernel));
     snprintf(text, size, "%s", summary.data);
     if (summary.data != summary.local)
         tf.operator_delete(summary.data);

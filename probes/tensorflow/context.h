@@ -6,6 +6,8 @@
 /* Call before the kernel runs. The rest need it to have returned true. */
 bool context_check_layout(const void *device, const OpKernel *kernel, OpKernelContext *context);
 
+/* Its NodeDef. */
+const char *kernel_node(const OpKernel *kernel);
 const char *kernel_node_name(const OpKernel *kernel);
 const char *kernel_op_type(const OpKernel *kernel);
 

@@ -195,7 +195,7 @@ static void record_in_buffer(struct op *op, const char *name, const struct tenso
         op_add_hashed_tensor(op, name, view, place, flags, digest_of_read(root, view->data, size));
 }
 
-static struct tensor_view view_of(const Tensor *tensor, int64_t shape[TENSOR_MAX_DIMS])
+struct tensor_view tensor_view_of(const Tensor *tensor, int64_t shape[TENSOR_MAX_DIMS])
 {
     struct tensor_view view = {tensor_data(tensor), tensor_dtype(tensor), tensor->rank, shape, NULL};
     if (view.ndim > TENSOR_MAX_DIMS) {
@@ -211,7 +211,7 @@ static struct tensor_view view_of(const Tensor *tensor, int64_t shape[TENSOR_MAX
 const char *tensor_record(struct op *op, const char *name, const Tensor *tensor, unsigned flags)
 {
     int64_t shape[TENSOR_MAX_DIMS];
-    struct tensor_view view = view_of(tensor, shape);
+    struct tensor_view view = tensor_view_of(tensor, shape);
     enum memory memory = memory_at(view.data);
     const char *gap = NULL;
     if (view.dtype == DTYPE_UNKNOWN)
@@ -230,7 +230,7 @@ const char *tensor_record(struct op *op, const char *name, const Tensor *tensor,
 void tensor_record_through(struct op *op, const Tensor *tensor, const Tensor *copy)
 {
     int64_t shape[TENSOR_MAX_DIMS];
-    struct tensor_view view = view_of(copy, shape);
+    struct tensor_view view = tensor_view_of(copy, shape);
     op_add_tensor(op, NULL, &view, place_of(tensor, MEMORY_GPU), 0);
 }
 

@@ -37,6 +37,7 @@ enum content tensor_content(const Tensor *tensor);
 /* NULL if it has no elements. Numbers may be on a GPU: see memory_at. */
 const void *tensor_data(const Tensor *tensor);
 enum dtype tensor_dtype(const Tensor *tensor);
+struct tensor_view tensor_view_of(const Tensor *tensor, int64_t shape[TENSOR_MAX_DIMS]);
 bool tensor_shares_buffer(const Tensor *a, const Tensor *b);
 
 /* Whether a recorded op has written to the tensor's buffer since it was allocated. */

@@ -1,8 +1,10 @@
 #include "explain/explain.h"
 
 #include "explain/changes.h"
+#include "explain/growth.h"
 #include "explain/measure.h"
 #include "explain/prove.h"
+#include "explain/solo.h"
 #include "report/terminal.h"
 
 static bool load_recipes(struct lab *lab)
@@ -47,7 +49,9 @@ static void announce(struct lab *lab)
 static void study_origin(struct study *study)
 {
     struct captured_pair pair;
-    measure_origin(study, &pair);
+    if (measure_origin(study, &pair))
+        solo_run(study, &pair);
+    growth_measure(study);
 }
 
 /* Each fix that holds stays in force, and what the runs then still show is studied next. */

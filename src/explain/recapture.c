@@ -1,4 +1,5 @@
 /* Reruns both sides to capture an origin, and follows it if it moves. */
+#include "explain/growth.h"
 #include "explain/measure.h"
 #include "job/variables.h"
 #include "trace/describe.h"
@@ -45,6 +46,8 @@ static const char *selectors_for(const struct pursuit *pursuit, enum side side)
 static long steps_for(const struct pursuit *pursuit)
 {
     const struct study *study = pursuit->study;
+    if (growth_wants_whole_runs(study))
+        return 0;
     struct origin later = *study->origin;
     if (pursuit->last.origin->at.step > later.at.step)
         later.at.step = pursuit->last.origin->at.step;

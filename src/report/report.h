@@ -38,6 +38,11 @@ struct json_t *json_explanation(const struct explanation *explanation);
 /* report_replay.c: for an outcome other than INSIDE_UNKNOWN. */
 const char *describe_replay(struct arena *arena, const struct inside *inside);
 
+/* report_solo.c */
+struct json_t;
+void print_solo(struct arena *arena, const struct solo *solo);
+void json_add_solo(struct json_t *place, const struct solo *solo);
+
 /* "Conv2D in net/conv, backward, at train.py:12" */
 const char *describe_place(struct arena *arena, const struct op_ref *at);
 

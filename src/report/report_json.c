@@ -65,10 +65,10 @@ static json_t *json_spread(struct arena *arena, const struct finding *finding, c
     if (spread->last_loss_step >= 0)
         loss = json_pack("{so so so}", "step", json_step(spread->last_loss_step), "a",
                          json_finite(spread->last_loss[SIDE_A]), "b", json_finite(spread->last_loss[SIDE_B]));
-    return json_pack("{ss so so so so sI so so}", "reach", reach_name(spread->reach), "weights_step",
-                     json_step(spread->weights_step), "loss_step", json_step(spread->loss_step), "last_loss",
-                     loss, "path", path, "path_length", (json_int_t)spread->path_length, "by_step", by_step,
-                     "amplifier", amplifier);
+    return json_pack("{sb ss so so so so sI so so}", "from_reruns", spread->from_reruns, "reach",
+                     reach_name(spread->reach), "weights_step", json_step(spread->weights_step), "loss_step",
+                     json_step(spread->loss_step), "last_loss", loss, "path", path, "path_length",
+                     (json_int_t)spread->path_length, "by_step", by_step, "amplifier", amplifier);
 }
 
 static json_t *json_replay(struct arena *arena, const struct finding *finding, const struct inside *inside)
@@ -128,6 +128,7 @@ static json_t *json_origin(struct arena *arena, const struct finding *finding, c
     json_object_set_new(first, "last_agreed", json_place(finding, &origin->last_agreed));
     json_object_set_new(first, "measurement", json_measurement(arena, origin));
     json_object_set_new(first, "compiled", json_fused(finding, &origin->fused));
+    json_add_solo(first, &origin->solo);
     json_object_set_new(first, "replay", json_replay(arena, finding, &origin->inside));
     return json_pack("{so s{ss ss so so so} so so sb sb}", "first", first, "cause", "kind",
                      cause_name(origin->cause), "confidence", confidence_name(origin), "evidence", evidence,

@@ -84,7 +84,7 @@ void print_spread(struct arena *arena, const struct origin *origin)
         print_row(stdout, "", STYLE_PLAIN, describe_steps(arena, spread));
     if (spread->amplifier.at.op)
         print_row(stdout, "", STYLE_PLAIN, describe_amplifier(arena, spread));
-    if (end->at.op->info->phase != PHASE_OPTIMIZER)
+    if (end->at.op->info->phase != PHASE_OPTIMIZER && !spread->cut_short)
         print_row(stdout, "", STYLE_PLAIN,
                   arena_format(arena, "in the end %.1e, or %.1e an element, in the %s of %s", end->distance,
                                end->absolute, describe_shape(arena, end->form),

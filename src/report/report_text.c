@@ -137,6 +137,7 @@ static void print_origin(struct arena *arena, const struct finding *finding, con
     print_source(arena, &origin->at);
     print_fused(arena, origin);
     print_operands(arena, origin);
+    print_solo(arena, &origin->solo);
     if (origin->inside.outcome != INSIDE_UNKNOWN)
         print_row(stdout, "inside", STYLE_PLAIN, describe_replay(arena, &origin->inside));
     print_if_known("arose", origin->interval);

@@ -134,9 +134,6 @@ static void keep_numeric_features(char *flags)
 static void note_cpu(note_function note)
 {
     char text[8192], value[4096];
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        note_number(note, "cpu.count", CPU_COUNT(&allowed));
     if (read_small_file("/proc/cpuinfo", text, sizeof text) <= 0)
         return;
     if (cpu_field(text, "\nmodel name", value, sizeof value))
@@ -177,10 +174,11 @@ static void note_process(note_function note)
     note_number(note, "process.started", (long long)status.started);
 }
 
-void facts_gather(note_function note)
+void facts_gather_settings(note_function note)
 {
-    note_process(note);
-    note_cpu(note);
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        note_number(note, "cpu.count", CPU_COUNT(&allowed));
     for (size_t i = 0; i < COUNT_OF(numeric_variables); i++) {
         char key[64];
         const char *value = getenv(numeric_variables[i]);
@@ -188,4 +186,11 @@ void facts_gather(note_function note)
         if (value)
             note(key, value);
     }
+}
+
+void facts_gather(note_function note)
+{
+    note_process(note);
+    note_cpu(note);
+    facts_gather_settings(note);
 }

@@ -4,6 +4,7 @@ runtime_sources = files(
   'libraries.c', 'pinned.c', 'record.c', 'references.c', 'shell.c', 'sketches.c', 'start.c', 'symbols.c')
 runtime_sources += files('capture.c', 'capture_files.c', 'capture_manifest.c')
 runtime_sources += files('marks.c')
+runtime_sources += files('call_note.c')
 runtime_exports = meson.current_source_dir() / 'exports.map'
 runtime_parts = [job_lib, trace_writer_lib, digest_lib]
 

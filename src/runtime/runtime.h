@@ -35,6 +35,7 @@ void file_mark_ending(enum ending ending, int status);
 
 /* facts.c: passes on what is known of the machine and the environment, as notes. */
 void facts_gather(void (*note)(const char *key, const char *value));
+void facts_gather_settings(void (*note)(const char *key, const char *value));
 
 /* record.c */
 void record_start(void);
