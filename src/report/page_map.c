@@ -1,44 +1,12 @@
-/* The page's map of layers by steps, and its picture of the elements that differ. */
-#include "report/page.h"
+/* The page's map of layers by steps. */
+#include "report/page_shades.h"
 #include "util/hash.h"
 #include "util/words.h"
 
 #include <math.h>
 
-enum shade {
-    SHADE_EMPTY,
-    SHADE_AGREES,
-    SHADE_FAINTEST,
-    SHADE_DEEPEST = SHADE_FAINTEST + 4,
-    SHADE_UNSIZED,
-    SHADE_LONE,
-    SHADE_UNCOMPARED,
-    SHADE_COUNT
-};
-
 enum {
-    DEPTHS = SHADE_DEEPEST - SHADE_FAINTEST + 1,
     MOST_RULED_COLUMNS = 50
-};
-
-static const struct {
-    const char *class, *meaning;
-} shades[SHADE_COUNT] = {
-    [SHADE_AGREES] = {"same", "agree"},
-    {"d1", "up to 20% differ"},
-    {"d2", "40%"},
-    {"d3", "60%"},
-    {"d4", "80%"},
-    {"d5", "100%"},
-    [SHADE_UNSIZED] = {"unsized", "differ, by an unknown amount"},
-    [SHADE_LONE] = {"lone", "only in one run"},
-    [SHADE_UNCOMPARED] = {"uncompared", "not compared"},
-};
-
-/* With sketches, each depth of colour is `decades` powers of ten, from `lowest` up. Otherwise it is a share.
- */
-struct palette {
-    double lowest, decades;
 };
 
 static struct palette choose_palette(const struct overview *overview)
@@ -55,11 +23,6 @@ static struct palette choose_palette(const struct overview *overview)
         return (struct palette){0};
     double decades = ceil((high + 1 - low) / DEPTHS);
     return (struct palette){fmin(low, 1 - decades * DEPTHS), decades};
-}
-
-static enum shade shade_of_share(double share)
-{
-    return share > 0 ? SHADE_FAINTEST + (int)fmin(ceil(share * DEPTHS) - 1, DEPTHS - 1) : SHADE_AGREES;
 }
 
 static enum shade shade_of(const struct cell *cell, struct palette palette)
@@ -122,7 +85,7 @@ static unsigned put_cells(struct page *page, const struct overview_row *row, str
         if (shade != SHADE_EMPTY)
             page_put(page,
                      "<rect class=\"%s\" x=\"%zu\" width=\"%zu\" height=\"1\"><title>%s: %s</title></rect>",
-                     shades[shade].class, first, end - first, page_span(page, first, end - 1),
+                     shade_class(shade), first, end - first, page_span(page, first, end - 1),
                      describe_cell(&page->arena, &sum, palette));
     }
     page_put(page, "</svg>");
@@ -149,23 +112,6 @@ static unsigned put_row(struct page *page, size_t index, struct palette palette)
     }
     page_put(page, "</div>\n");
     return used;
-}
-
-static void put_legend(struct page *page, unsigned used, struct palette palette)
-{
-    unsigned depths = ((1U << DEPTHS) - 1) << SHADE_FAINTEST;
-    used |= used & depths ? depths : 0;
-    for (enum shade shade = SHADE_AGREES; shade < SHADE_COUNT; shade++) {
-        const char *meaning = shades[shade].meaning;
-        if (palette.decades && depths & 1U << shade)
-            meaning = shade == SHADE_DEEPEST
-                          ? "more"
-                          : arena_format(
-                                &page->arena, "%sunder %s", shade == SHADE_FAINTEST ? "differ by " : "",
-                                page_power(page, palette.lowest + palette.decades * (shade - SHADE_AGREES)));
-        if (used & 1U << shade)
-            page_put(page, "<span><i class=\"%s\"></i>%s</span>\n", shades[shade].class, meaning);
-    }
 }
 
 void page_map(struct page *page)
@@ -202,76 +148,6 @@ void page_map(struct page *page)
         page_put(page, "<span><i class=\"origin\"></i>the origin</span>\n");
     if (overview->mark_count > 1)
         page_put(page, "<span><i class=\"origin further\"></i>a further origin</span>\n");
-    put_legend(page, used, palette);
-    page_put(page, "</p>\n</div>\n</section>\n");
-}
-
-/* One path for each shade, as a picture may have tens of thousands of cells. */
-static unsigned put_heat(struct page *page, const struct measurement *measurement)
-{
-    size_t rows = measurement->heat.rows, columns = measurement->heat.columns;
-    unsigned used = 1U << SHADE_AGREES;
-    page_put(page,
-             "<svg class=\"heat\" role=\"img\" aria-label=\"The elements that differ\" style=\"--shape:%g\" "
-             "viewBox=\"0 0 %zu %zu\" preserveAspectRatio=\"none\">"
-             "<rect class=\"same\" width=\"100%%\" height=\"100%%\"/>\n",
-             (double)rows / (double)columns, columns, rows);
-    for (enum shade shade = SHADE_FAINTEST; shade <= SHADE_DEEPEST; shade++) {
-        page_put(page, "<path class=\"%s\" d=\"", shades[shade].class);
-        for (size_t row = 0; row < rows; row++) {
-            const float *cells = measurement->heat.cells + row * columns;
-            for (size_t first = 0, end; first < columns; first = end + 1) {
-                for (end = first; end < columns && shade_of_share(cells[end]) == shade;)
-                    end++;
-                if (end > first)
-                    page_put(page, "M%zu %zuh%zuv1H%zuz", first, row, end - first, first);
-                used |= (unsigned)(end > first) << shade;
-            }
-        }
-        page_put(page, "\"/>\n");
-    }
-    page_put(page, "</svg>\n");
-    return used;
-}
-
-void page_elements(struct page *page)
-{
-    if (page->finding->origins.count == 0)
-        return;
-    struct arena *arena = &page->arena;
-    const struct measurement *measurement = &page->finding->origins.items->measurement;
-    page_put(page, "<section id=\"elements\">\n<h2>Which elements differ</h2>\n<p class=\"note\">");
-    if (!measurement->heat.cells || measurement->heat.rows == 0 || measurement->heat.columns == 0) {
-        if (measurement->obstacle)
-            page_put(page, "There is no picture of them: %s.", measurement->obstacle);
-        else if (page->finding->explanation.reruns > 0)
-            page_put(page,
-                     "There is no picture of them, as the reruns saved no tensor of this op that differs.");
-        else
-            page_put(
-                page,
-                "A recording holds hashes, not values. For a picture, whoever made the runs can use "
-                "<code>ndbisect explain A B --html FILE</code>, which reruns them as far as the origin.");
-        page_put(page, "</p>\n</section>\n");
-        return;
-    }
-    uint64_t cells = (uint64_t)measurement->heat.rows * measurement->heat.columns;
-    bool shrunk = cells < measurement->count;
-    page_put(page, "The %s of %s, %s, laid out as a matrix with its first element at the top left. ",
-             measurement->of_input ? "input" : "output",
-             measurement->other_op ? measurement->other_op : "the origin", measurement->tensor);
-    page_put(page, "%s of %s %s differ. %s</p>\n<div class=\"card\">\n",
-             words_number(arena, measurement->differing), measurement->left_out ? "the first" : "its",
-             words_count(arena, measurement->count, "element"),
-             shrunk ? arena_format(arena, "A cell stands for about %s.",
-                                   words_count(arena, (measurement->count + cells - 1) / cells, "element"))
-                    : "A cell is one element.");
-    unsigned used = put_heat(page, measurement);
-    page_put(page, "<p class=\"legend\">\n");
-    if (shrunk)
-        put_legend(page, used, (struct palette){0});
-    else
-        page_put(page,
-                 "<span><i class=\"same\"></i>agrees</span>\n<span><i class=\"d5\"></i>differs</span>\n");
+    page_legend(page, used, palette);
     page_put(page, "</p>\n</div>\n</section>\n");
 }
