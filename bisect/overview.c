@@ -187,8 +187,8 @@ static void mark_origins(struct survey *survey)
             FOR_EVENTS (event, &survey->graph->runs[at->side])
                 time = event->op == at->op ? event->position : time;
         if (time < overview->extent)
-            overview->marks[overview->mark_count++] =
-                (struct overview_mark){part_of(survey, at->op->info)->head->row, time / overview->width, i};
+            overview->marks[overview->mark_count++] = (struct overview_mark){
+                part_of(survey, at->op->info)->head->row, time / overview->width, at->op};
     }
 }
 

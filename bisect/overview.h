@@ -28,7 +28,7 @@ struct overview_column {
 
 struct overview_mark {
     size_t row, column;
-    size_t origin; /* among the finding's */
+    const struct traced_op *op; /* of an origin, as the comparison found them */
 };
 
 struct overview {

@@ -92,23 +92,32 @@ static unsigned put_cells(struct page *page, const struct overview_row *row, str
     return used;
 }
 
+/* NULL if there is no such origin, or only reruns showed it. */
+static const struct overview_mark *find_mark(const struct finding *finding, size_t origin)
+{
+    for (size_t i = 0; i < finding->overview.mark_count && origin < finding->origins.count; i++)
+        if (finding->overview.marks[i].op == finding->origins.items[origin].at.op)
+            return &finding->overview.marks[i];
+    return NULL;
+}
+
 static unsigned put_row(struct page *page, size_t index, struct palette palette)
 {
     const struct overview *overview = &page->finding->overview;
     const struct overview_row *row = &overview->rows[index];
-    bool first = overview->mark_count > 0 && overview->marks->origin == 0 && overview->marks->row == index;
+    const struct overview_mark *origin = find_mark(page->finding, 0);
+    bool first = origin && origin->row == index;
     const char *name =
         row->last ? arena_format(&page->arena, "%s and %zu more", row->name, row->parts - 1) : row->name;
     page_put(page, "<div class=\"name%s\" title=\"%s%s%s\"><bdi>%s</bdi></div><div class=\"strip\">",
              first ? " bold" : "", row->name, row->last ? " to " : "", row->last ? row->last : "", name);
     unsigned used = put_cells(page, row, palette);
-    for (size_t i = overview->mark_count; i-- > 0;) {
-        const struct overview_mark *mark = &overview->marks[i];
-        if (mark->row == index)
-            page_put(page, "<i class=\"origin%s\" style=\"left:%g%%\" title=\"%s\"></i>",
-                     mark->origin ? " further" : "",
+    for (size_t i = page->finding->origins.count; i-- > 0;) {
+        const struct overview_mark *mark = find_mark(page->finding, i);
+        if (mark && mark->row == index)
+            page_put(page, "<i class=\"origin%s\" style=\"left:%g%%\" title=\"%s\"></i>", i ? " further" : "",
                      100 * ((double)mark->column + 0.5) / (double)overview->column_count,
-                     describe_place(&page->arena, &page->finding->origins.items[mark->origin].at));
+                     describe_place(&page->arena, &page->finding->origins.items[i].at));
     }
     page_put(page, "</div>\n");
     return used;
@@ -144,9 +153,9 @@ void page_map(struct page *page)
     page_axis(page, (double)overview->extent - 1, (double)(overview->width * overview->column_count), 0.5,
               16);
     page_put(page, "</svg>\n</div>\n<p class=\"legend\">\n");
-    if (overview->mark_count > 0)
+    if (find_mark(finding, 0))
         page_put(page, "<span><i class=\"origin\"></i>the origin</span>\n");
-    if (overview->mark_count > 1)
+    if (find_mark(finding, 1))
         page_put(page, "<span><i class=\"origin further\"></i>a further origin</span>\n");
     page_legend(page, used, palette);
     page_put(page, "</p>\n</div>\n</section>\n");
