@@ -98,25 +98,6 @@ static void put_finding(struct page *page, const struct transcript *transcript,
     page_put(page, open ? "</dl>\n</section>\n" : "</section>\n");
 }
 
-static void put_changes(struct page *page)
-{
-    const struct explanation *explanation = &page->finding->explanation;
-    if (explanation->changes.count == 0)
-        return;
-    page_put(page,
-             "<section id=\"changes\">\n<h2>What to change</h2>\n<p class=\"note\">%s</p>\n"
-             "<div class=\"card\"><ol>\n",
-             explanation->repeatable ? "With all of this applied, the runs were identical."
-                                     : "This was not shown to be enough to make the runs identical.");
-    for (size_t i = 0; i < explanation->changes.count; i++)
-        page_put(page, "<li>%s</li>\n", explanation->changes.items[i]);
-    page_put(page, "</ol>\n");
-    if (explanation->command)
-        page_put(page, "<p class=\"note\">Without an edit to the program:</p>\n<pre>%s</pre>\n",
-                 explanation->command);
-    page_put(page, "</div>\n</section>\n");
-}
-
 static void put_foot(struct page *page)
 {
     page_put(page, "<footer>\n<h2>Words on this page</h2>\n<dl>\n");
@@ -170,7 +151,6 @@ bool page_write(const char *path, const struct finding *finding, const struct ch
     const struct passage *headline = find_headline(&transcript);
     put_head(&page, headline ? headline->text : verdict_name(finding->verdict));
     put_finding(&page, &transcript, headline);
-    put_changes(&page);
     page_map(&page);
     page_growth(&page);
     page_elements(&page);

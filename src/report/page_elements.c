@@ -31,7 +31,7 @@ static void put_absence(struct page *page, const struct measurement *measurement
 {
     if (measurement->obstacle)
         page_put(page, "There is no picture of them: %s.", measurement->obstacle);
-    else if (page->finding->explanation.attempted)
+    else if (page->finding->explanation.reruns > 0)
         page_put(page, "There is no picture of them, as the reruns saved no tensor of this op that differs.");
     else
         page_put(page,
