@@ -3,6 +3,7 @@
  * ops disturb nothing, and the whole takes linear time. */
 #include "bisect/fusion.h"
 #include "bisect/messages.h"
+#include "bisect/sequences.h"
 #include "util/hash.h"
 
 /* 0 leaves the op out of the pass. */
@@ -230,6 +231,12 @@ static void count_in(struct queue *queue, const struct event *event)
     queue->threads[event->side] = event->op->thread;
 }
 
+static uint64_t key_in(const struct pass *pass, const struct event *event)
+{
+    uint64_t key = event_aligned(event) || event_is_bystander(event) ? 0 : pass->key(event);
+    return key && event->token ? hash_mix(key, event->token->sequence->match) : key;
+}
+
 static void run_pass(struct graph *graph, const struct pass *pass)
 {
     struct arena arena = {0};
@@ -239,7 +246,7 @@ static void run_pass(struct graph *graph, const struct pass *pass)
     struct queue **queue_of = allocate(a->count, sizeof *queue_of);
 
     for (size_t i = b->count; i-- > 0;) {
-        uint64_t key = event_aligned(&b->events[i]) ? 0 : pass->key(&b->events[i]);
+        uint64_t key = key_in(pass, &b->events[i]);
         if (!key)
             continue;
         void **slot = map_slot(&queues, key);
@@ -249,7 +256,7 @@ static void run_pass(struct graph *graph, const struct pass *pass)
         count_in(queue, &b->events[i]);
     }
     for (size_t i = 0; i < a->count && queues.count > 0; i++) {
-        uint64_t key = event_aligned(&a->events[i]) ? 0 : pass->key(&a->events[i]);
+        uint64_t key = key_in(pass, &a->events[i]);
         if (key && (queue_of[i] = map_get(&queues, key)))
             count_in(queue_of[i], &a->events[i]);
     }
@@ -312,9 +319,11 @@ static bool trace_tokens(struct run *run)
 
 void align_pairs(struct graph *graph)
 {
-    if (trace_tokens(&graph->runs[SIDE_A]) && trace_tokens(&graph->runs[SIDE_B]))
+    if (trace_tokens(&graph->runs[SIDE_A]) && trace_tokens(&graph->runs[SIDE_B])) {
+        sequences_match(graph);
         for (size_t i = 0; i < COUNT_OF(passes_by_token); i++)
             run_pass(graph, &passes_by_token[i]);
+    }
     for (size_t i = 0; i < COUNT_OF(passes_by_content); i++)
         run_pass(graph, &passes_by_content[i]);
     /* One rank's leftover op is not the counterpart of what the other run does for all. */

@@ -1,6 +1,10 @@
 /* Rules for a model that is recorded with one op for each token of each node. */
 #include "bisect/inquiry.h"
+#include "bisect/sequences.h"
 #include "bisect/settings.h"
+#include "util/words.h"
+
+#include <inttypes.h>
 
 static const char *setting_of(const struct inquiry *inquiry, enum side side, const char *key)
 {
@@ -17,6 +21,32 @@ static bool is_about_rows(const struct inquiry *inquiry)
 {
     return inquiry->events[SIDE_A] && inquiry->events[SIDE_B] && event_is_row(inquiry->events[SIDE_A]) &&
            event_is_row(inquiry->events[SIDE_B]);
+}
+
+/* A server's batches follow from what it has cached, and from who else is asking. */
+static bool blame_serving(struct inquiry *inquiry)
+{
+    const struct token *a = inquiry->events[SIDE_A]->token, *b = inquiry->events[SIDE_B]->token;
+    if (!a || !b || !a->sequence->match)
+        return false;
+    const char *fix = NULL;
+    int64_t starts[] = {a->sequence->first->position, b->sequence->first->position};
+    enum side warm = starts[SIDE_B] > starts[SIDE_A];
+    if (starts[SIDE_A] != starts[SIDE_B]) {
+        add_evidence(inquiry, "it is the token at position %" PRId64 ", and %s found %s cached", a->position,
+                     side_name(warm), words_count(inquiry->arena, (uint64_t)starts[warm], "token"));
+        fix = "send \"cache_prompt\": false, so that the whole prompt is computed in the same batches each "
+              "time";
+    }
+    for (int side = 0; side < SIDES; side++)
+        if (inquiry->events[side]->token->sequence->others > 0)
+            add_evidence(
+                inquiry, "%s also serves %s", side_name(side),
+                words_count(inquiry->arena, inquiry->events[side]->token->sequence->others, "other request"));
+    if (a->sequence->others + b->sequence->others > 0)
+        fix = words_join(inquiry->arena, fix, "; ",
+                         "start the server with --parallel 1, so that no request shares a batch");
+    return fix && decide(inquiry, CAUSE_BATCH_SHAPE, fix);
 }
 
 bool rule_row_batch(struct inquiry *inquiry)
@@ -43,7 +73,7 @@ bool rule_row_batch(struct inquiry *inquiry)
         add_evidence(inquiry, "the node goes to the %s backend in A and to %s in B",
                      setting_of(inquiry, SIDE_A, "ggml_backend"),
                      setting_of(inquiry, SIDE_B, "ggml_backend"));
-    return decide_remedy(inquiry, CAUSE_BATCH_SHAPE, REMEDY_BATCH);
+    return blame_serving(inquiry) || decide_remedy(inquiry, CAUSE_BATCH_SHAPE, REMEDY_BATCH);
 }
 
 /* One run attends with one op and the other with several, which shows in the op that reads the result. */

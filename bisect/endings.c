@@ -1,6 +1,7 @@
 /* Differences that no later op would show: in how the runs end, and in the state that they leave behind. */
 #include "bisect/facts.h"
 #include "bisect/fusion.h"
+#include "bisect/sequences.h"
 #include "util/hash.h"
 
 struct state {
@@ -145,8 +146,8 @@ static struct event *last_work(const struct run *run, uint64_t *content)
         if (event->process != run->events->process)
             break;
         FOR_OPERANDS (operand, event) {
-            if (event->final && !event_passive(event) && operand->form->role == ROLE_TENSOR &&
-                operand_hashed(operand)) {
+            if (event->final && !event_passive(event) && !event_is_bystander(event) &&
+                operand->form->role == ROLE_TENSOR && operand_hashed(operand)) {
                 last = event;
                 *content = operand_content(operand);
             }
@@ -182,7 +183,8 @@ static void claim_longer_loop(struct graph *graph, const struct run *run)
     struct event *first_extra = NULL;
     FOR_EVENTS (event, run) {
         if (event->process != run->events->process || event->op->thread != run->events->op->thread ||
-            (event->info->kind != OP_COMPUTE && !event->message) || event->background)
+            (event->info->kind != OP_COMPUTE && !event->message) || event->background ||
+            event_is_bystander(event))
             continue;
         if (event_aligned(event)) {
             map_increment(&sites, event_identity(event));
@@ -202,7 +204,8 @@ static bool claim_longer_sequence(struct graph *graph, const struct run *run)
 {
     struct event *first = NULL;
     FOR_EVENTS (event, run) {
-        double position = event_aligned(event) ? -1 : event_token_position(event);
+        double position =
+            event_aligned(event) || event_is_bystander(event) ? -1 : event_token_position(event);
         if (position == 0)
             return false;
         first = !first && position > 0 ? event : first;

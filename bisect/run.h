@@ -46,6 +46,7 @@ struct event {
     struct event *next_peer;   /* a ring of the same collective on each rank or replica */
     const struct rival *rival; /* or NULL */
     struct message *message;   /* of an MPI call, or NULL */
+    struct token *token;       /* of a row: see sequences.h; or NULL */
     enum side side;
     uint32_t step;
     uint32_t role;     /* of its process, among those of its rank */

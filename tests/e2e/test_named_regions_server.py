@@ -36,7 +36,9 @@ class Server:
             answers = json.loads(response.read().decode(errors="replace"))
         answer = answers[0] if isinstance(answers, list) else answers
         self.computed = answer["timings"]["prompt_n"]
-        return [[top["logprob"] for top in token["top_logprobs"]] for token in answer["completion_probabilities"]]
+        return [
+            [top["logprob"] for top in token["top_logprobs"]] for token in answer["completion_probabilities"]
+        ]
 
     def region(self, name, *prompts, **options):
         self.nd.run("mark", "t", name)
@@ -56,9 +58,20 @@ def server(nd_module):
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(("127.0.0.1", 0))
         port = reserved.getsockname()[1]
-        options = f"-m tiny.gguf -c 1024 -t 1 -ngl 0 -np 2 --cache-ram 0 --host 127.0.0.1 --port {port}".split()
+        options = "-m tiny.gguf -c 1024 -t 1 -ngl 0 -np 2 -kvu --cache-ram 0 --host 127.0.0.1".split()
         process = subprocess.Popen(
-            [NDBISECT, "trace", "--paused", "-o", "t", "--", python.parent / "llama-server", *options],
+            [
+                NDBISECT,
+                "trace",
+                "--paused",
+                "-o",
+                "t",
+                "--",
+                python.parent / "llama-server",
+                *options,
+                "--port",
+                str(port),
+            ],
             cwd=nd_module.folder,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"},
             stdin=subprocess.DEVNULL,
@@ -81,6 +94,15 @@ def origin(report):
     return report["first"]["op"], report["first"]["node"], report["cause"]["kind"]
 
 
+def assert_true_to(report, a, b):
+    """Whether small batches change the bits depends on the CPU."""
+    if report["verdict"] == "identical":
+        assert a == b
+    else:
+        assert (report["first"]["kind"], origin(report)[2]) == ("computed", "batch-shape")
+        assert a != b or report["spread"]["reach"] != "result"
+
+
 def test_a_cold_and_a_warm_cache(server):
     cold = server.region("cold", LONG, cache=True, id_slot=0)
     assert server.computed > len(LONG)
@@ -100,7 +122,7 @@ def test_a_cache_that_changes_nothing(server):
     cold = server.region("short cold", SHORT, id_slot=1)
     warm = server.region("short warm", SHORT, cache=True, id_slot=1)
     assert server.computed == 1
-    assert (server.diff("short cold", "short warm")["verdict"] == "identical") == (cold == warm)
+    assert_true_to(server.diff("short cold", "short warm"), cold, warm)
 
 
 def test_a_cache_that_was_filled_in_other_ways_before_the_regions(server):
@@ -118,13 +140,15 @@ def test_a_cache_that_was_filled_in_other_ways_before_the_regions(server):
 def test_a_request_alone_and_beside_others(server):
     alone = server.region("alone", SHORT)
     assert server.region("crowded", SHORT, LONG) != alone
-    assert origin(server.diff("alone", "crowded")) == ("MUL_MAT", "Qcur-0", "batch-shape")
+    report = server.diff("alone", "crowded")
+    assert origin(report) == ("MUL_MAT", "Qcur-0", "batch-shape")
+    assert "B also serves 1 other request" in report["cause"]["evidence"]
+    assert "--parallel 1" in report["fix"]["text"]
 
     # These have tokens of the first at the same positions, after another start.
-    for other in "xbcdef", "abxdef":
-        same = server.region(other, SHORT, other) == alone
-        assert (server.diff("alone", other)["verdict"] == "identical") == same
-    assert server.diff("xbcdef", "abxdef")["verdict"] == server.diff("alone", "abxdef")["verdict"]
+    answers = {other: server.region(other, SHORT, other) for other in ("xbcdef", "abxdef")} | {"alone": alone}
+    for a, b in ("alone", "xbcdef"), ("alone", "abxdef"), ("xbcdef", "abxdef"):
+        assert_true_to(server.diff(a, b), answers[a], answers[b])
 
 
 def test_another_prompt_is_named(server):
