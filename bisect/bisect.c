@@ -22,7 +22,7 @@ static void announce(const struct bisect_options *options, const char *stage)
 /* Runs are compared as far as --steps let both go. */
 static uint32_t step_limit(const struct finding *finding)
 {
-    uint32_t limit = UINT32_MAX;
+    uint32_t limit = finding->step_limit;
     for (int side = 0; side < SIDES; side++) {
         const struct trace *trace = finding->traces[side];
         for (size_t i = 0; i < trace->processes.count; i++) {
@@ -117,7 +117,8 @@ struct finding *bisect(const struct trace *a, const struct trace *b, const struc
     *finding = (struct finding){
         .traces = {a, b}, .ops = {a->op_count, b->op_count}, .tolerance = options->tolerance};
     settings_compare_runs(finding);
-    doubt_traces(finding);
+    doubt_traces(finding, options->steps);
+    finding->step_limit = doubt_cutoffs(finding, options->steps);
 
     struct arena scratch = {0};
     struct graph graph = {

@@ -9,6 +9,7 @@ struct bisect_options {
     void (*progress)(const char *stage); /* may be NULL */
     bool overview;
     bool cut_short; /* one run failed, so that it does less says nothing */
+    uint32_t steps; /* to compare, however the runs went on; 0 for all */
 };
 
 /* The traces must have been read with one pool. */

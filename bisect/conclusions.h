@@ -44,7 +44,11 @@ void conclude_overview(struct finding *finding, struct graph *graph);
 void conclude_warnings(struct finding *finding, const struct run *run);
 
 /* doubts.c: adds the reasons why agreeing ops would not make the runs identical. */
-void doubt_traces(struct finding *finding);
+void doubt_traces(struct finding *finding, uint32_t steps);
+
+/* cutoffs.c. Returns how many steps are to be compared at most. */
+uint32_t doubt_cutoffs(struct finding *finding, uint32_t steps_wanted);
+
 bool doubt_comparable(struct finding *finding);
 bool doubt_related(struct finding *finding, const struct graph *graph);
 void doubt_coverage(struct finding *finding, struct graph *graph);

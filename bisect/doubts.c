@@ -27,10 +27,10 @@ static bool has_problem(const struct coverage *coverage, const char *problem)
     return false;
 }
 
-void doubt_traces(struct finding *finding)
+void doubt_traces(struct finding *finding, uint32_t steps)
 {
     for (int side = 0; side < SIDES; side++)
-        coverage_measure(finding->traces[side], &finding->arena, &finding->coverage[side]);
+        coverage_measure_steps(finding->traces[side], steps, &finding->arena, &finding->coverage[side]);
     for (int side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < finding->coverage[side].problems.count; i++) {
             const char *problem = finding->coverage[side].problems.items[i];

@@ -256,6 +256,9 @@ struct finding {
     size_t regions_compared[SIDES]; /* compiled, and compared with what the other run does op by op */
     size_t matched, agreeing;       /* ops of run A */
     uint32_t steps;                 /* compared */
+    uint32_t step_limit;            /* past which nothing was to be compared, or UINT32_MAX */
+    uint32_t finished_steps;        /* by both runs, on every rank */
+    bool cut_off;                   /* the traces lack nothing but their ends */
     bool stopped_early;             /* by --steps */
     bool has_framework_ops;         /* and not only calls of libraries on the host */
     double largest_distance;        /* among the differences within the tolerance */

@@ -123,6 +123,7 @@ class NdbisectMagics(Magics):
             return
         if request.take("-o") or request.take("--output"):
             raise UsageError("-o is for a cell that runs twice; these traces are kept under their names")
+        diff = {option: valued for option, valued in diff.items() if option not in trace}
         request.refuse_others(trace, {} if name else diff)
         sketch = ["--sketch"] if request.words_for({"--tolerance": True}) else []
         names = [name or ",".join(variant) for variant in request.variants]

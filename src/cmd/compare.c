@@ -6,6 +6,7 @@
 #include "lines/lines.h"
 #include "report/page.h"
 #include "report/terminal.h"
+#include "trace/attempts.h"
 
 #include <sys/stat.h>
 
@@ -21,6 +22,16 @@ struct trace *read_with_progress(const char *path, struct pool *pool, struct err
         lines_apply(trace);
     progress_clear();
     return trace;
+}
+
+bool take_attempt(struct trace *trace, long number, struct error *error)
+{
+    size_t before = trace->attempt;
+    if (number && !attempts_take(trace, number, error))
+        return false;
+    if (trace->attempt != before)
+        lines_apply(trace);
+    return true;
 }
 
 static void show_stage(const char *stage)
@@ -40,7 +51,8 @@ static struct finding *compare(const struct trace *const traces[SIDES],
                                const struct named_region *const regions[SIDES], const struct options *options)
 {
     const struct bisect_options settings = {options->tolerance, show_stage,
-                                            option_given(options, OPTION_HTML)};
+                                            option_given(options, OPTION_HTML),
+                                            .steps = (uint32_t)option_number(options, OPTION_FIRST_STEPS, 0)};
     if (regions[SIDE_A] || regions[SIDE_B])
         return bisect_regions(traces, regions, &settings);
     if (traces_pair_by_name(traces))
@@ -63,7 +75,8 @@ bool comparison_run(struct comparison *comparison, const char *a, const char *b,
         if (side == SIDE_A || !one_trace)
             comparison->traces[side] = read_with_progress(operands[side].directory, &comparison->pool, error);
         traces[side] = comparison->traces[one_trace ? SIDE_A : side];
-        if (!traces[side])
+        if (!traces[side] || (comparison->traces[side] &&
+                              !take_attempt(comparison->traces[side], options->attempts[side], error)))
             return false;
     }
     for (int side = 0; side < SIDES; side++) {

@@ -6,6 +6,9 @@
 
 struct trace *read_with_progress(const char *path, struct pool *pool, struct error *error);
 
+/* Does nothing if `number` is 0. */
+bool take_attempt(struct trace *trace, long number, struct error *error);
+
 /* Starts zeroed. */
 struct comparison {
     struct pool pool;

@@ -25,8 +25,10 @@ const struct command command_diff = {
         "Examples:\n"
         "  ndbisect diff run-a run-b\n"
         "  ndbisect diff server:cold server:warm                 (two named regions; see `ndbisect mark`)\n"
+        "  ndbisect diff job-a job-b --steps 500                 (both were cut off later)\n"
         "  ndbisect diff one-rank two-ranks --tolerance 1e-4     (traced with --sketch)\n",
-    .options = TAKES(OPTION_TOLERANCE) | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
+    .options = TAKES(OPTION_TOLERANCE) | TAKES(OPTION_FIRST_STEPS) | TAKES(OPTION_ATTEMPT) |
+               TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
     .trouble = EXIT_TROUBLE,
     .run = run,
 };

@@ -53,7 +53,8 @@ const struct command command_explain = {
         "  ndbisect explain run-a run-b --plan     (for a job that you submit yourself)\n"
         "  ndbisect explain run-a run-b --timeout 600 --reset 'rm -rf checkpoints' --yes\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_PLAN) | TAKES(OPTION_CAPTURE_SIZE) |
-               TAKES(OPTION_TOLERANCE) | RERUN_OPTIONS | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
+               TAKES(OPTION_TOLERANCE) | TAKES(OPTION_ATTEMPT) | RERUN_OPTIONS | TAKES(OPTION_HTML) |
+               TAKES(OPTION_JSON),
     .trouble = EXIT_TROUBLE,
     .run = run,
 };

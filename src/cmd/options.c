@@ -54,6 +54,9 @@ static const struct {
     [OPTION_PAUSED] = {"paused", 0, NULL, "record only within named regions; see `ndbisect mark`"},
     [OPTION_END] = {"end", 0, NULL, "end the region"},
     [OPTION_TOLERANCE] = {"tolerance", 0, "X", "pass over relative differences below X, such as 1e-4"},
+    [OPTION_FIRST_STEPS] = {"steps", 0, "N", "compare only the first N steps, however the runs ended", 1,
+                            INT_MAX},
+    [OPTION_ATTEMPT] = {"attempt", 0, "N[,M]", "take that attempt of a job that was requeued or restarted"},
     [OPTION_OPS] = {"ops", 0, NULL, "list the ops; any filter below implies this"},
     [OPTION_STEP] = {"step", 0, "N", "only ops of step N"},
     [OPTION_OP] = {"op", 0, "TEXT", "only ops whose name holds TEXT, or matches it as a glob"},
@@ -80,6 +83,16 @@ static bool parse_whole(enum option_id id, const char *text, long least, long mo
         return FAIL(error, "--%s takes a whole number from %ld to %ld, not '%s'", table[id].name, least, most,
                     text);
     return true;
+}
+
+static bool parse_attempts(const char *text, long attempts[2], struct error *error)
+{
+    char *end;
+    attempts[0] = attempts[1] = strtol(text, &end, 10);
+    if (*end == ',')
+        attempts[1] = strtol(end + 1, &end, 10);
+    return (!*end && attempts[0] > 0 && attempts[1] > 0) ||
+           FAIL(error, "--attempt takes a number from 1, or one for each trace as in 2,1, not '%s'", text);
 }
 
 static bool parse_tolerance(const char *text, double *tolerance, struct error *error)
@@ -144,6 +157,8 @@ static bool store(enum option_id id, const char *value, struct options *options,
         return parse_whole(id, value, 1, INT_MAX, &options->steps, error);
     case OPTION_TOLERANCE:
         return parse_tolerance(value, &options->tolerance, error);
+    case OPTION_ATTEMPT:
+        return parse_attempts(value, options->attempts, error);
     case OPTION_STEP:
         return parse_whole(id, value, 0, INT_MAX, &options->filter.step, error);
     case OPTION_RANK:

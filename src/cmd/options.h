@@ -33,6 +33,8 @@ enum option_id {
     OPTION_PAUSED,
     OPTION_END,
     OPTION_TOLERANCE,
+    OPTION_FIRST_STEPS,
+    OPTION_ATTEMPT,
     OPTION_OPS,
     OPTION_STEP,
     OPTION_OP,
@@ -62,6 +64,7 @@ struct options {
     const char *output, *replay;
     long runs, steps;
     double tolerance;
+    long attempts[2]; /* of the first trace and of the second; 0 for the best */
     struct op_filter filter;
     char **operands; /* ends with NULL */
     int operand_count;

@@ -37,7 +37,7 @@ static int run(const struct options *options)
     }
     const struct op_filter *filter = options->given & listing ? &options->filter : NULL;
     int status = 0;
-    if (!trace)
+    if (!trace || !take_attempt(trace, options->attempts[0], &error))
         status = report_trouble(options, error.message);
     else if (option_given(options, OPTION_JSON))
         listing_print_json(trace, filter);
@@ -62,7 +62,7 @@ const struct command command_show = {
                "  ndbisect show run-a\n"
                "  ndbisect show run-a --step 3 --layer blocks.0.attn\n",
     .options = TAKES(OPTION_OPS) | TAKES(OPTION_STEP) | TAKES(OPTION_OP) | TAKES(OPTION_LAYER) |
-               TAKES(OPTION_RANK) | TAKES(OPTION_JSON),
+               TAKES(OPTION_RANK) | TAKES(OPTION_ATTEMPT) | TAKES(OPTION_JSON),
     .trouble = EXIT_TROUBLE,
     .run = run,
 };

@@ -4,6 +4,7 @@
 #include "job/variables.h"
 #include "launcher/launcher.h"
 #include "report/terminal.h"
+#include "trace/wrappers.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,8 +13,11 @@
 static void print_outcome(const struct run_request *request, const struct run_result *result)
 {
     struct error obstacle;
+    const struct wrapper *wrapper = result->processes == 0 ? wrapper_in(request->directory) : NULL;
     if (result->failure)
         print_message("the trace in %s is incomplete: %s", request->directory, strerror(result->failure));
+    else if (wrapper)
+        print_message(WRAPPER_NO_OPS, wrapper->name, wrapper->advice);
     else if (result->processes == 0 && program_unobservable(request->command[0], &obstacle))
         print_message("no ops were recorded: %s", obstacle.message);
     else if (result->processes == 0 && control_starts_paused())

@@ -1,6 +1,7 @@
 #include "job/identity.h"
 
 #include "job/variables.h"
+#include "trace/names.h"
 #include "util/hash.h"
 
 #include <stdlib.h>
@@ -24,6 +25,9 @@ static const char *const job_variables[][3] = {
     {"PMIX_NAMESPACE"},     {"SLURM_JOB_ID", "SLURM_STEP_ID"},
     {"RANK", "WORLD_SIZE"}, {"PMI_RANK", "PMI_SIZE"},
 };
+
+static const char *const unique_variables[][3] = {{VARIABLE_JOB}, {"SLURM_JOB_ID", "SLURM_STEP_ID"}};
+static const char *const series_variables[][3] = {{"SLURM_JOB_ID"}, {"TORCHELASTIC_RUN_ID"}};
 
 static bool parse_count(const char *text, int *count)
 {
@@ -110,4 +114,37 @@ bool identity_job(uint64_t *job)
     const char *workers = json_value(getenv("TF_CONFIG"), "\"worker\"");
     *job = workers ? hash_bytes(0, workers, strcspn(workers, "]")) : 0;
     return true;
+}
+
+bool identity_is_unique(void)
+{
+    uint64_t job;
+    for (size_t i = 0; i < COUNT_OF(unique_variables); i++)
+        if (hash_job_row(unique_variables[i], &job))
+            return true;
+    return false;
+}
+
+bool identity_series(uint64_t *series)
+{
+    for (size_t i = 0; i < COUNT_OF(series_variables); i++)
+        if (hash_job_row(series_variables[i], series))
+            return true;
+    return false;
+}
+
+static int count_in(const char *variable)
+{
+    int count;
+    return parse_count(getenv(variable), &count) && count < MOST_ATTEMPTS ? count : 0;
+}
+
+int identity_requeues(void)
+{
+    return count_in("SLURM_RESTART_COUNT");
+}
+
+int identity_restarts(void)
+{
+    return count_in("TORCHELASTIC_RESTART_COUNT");
 }

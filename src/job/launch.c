@@ -8,6 +8,7 @@
 #include "trace/captures.h"
 #include "trace/marks.h"
 #include "trace/names.h"
+#include "trace/wrappers.h"
 #include "trace/writer.h"
 #include "util/hash.h"
 
@@ -22,7 +23,7 @@
 #include <unistd.h>
 
 enum {
-    NAME_SIZE = 128,
+    NAME_SIZE = 160,
     FIXED_NOTES = 8
 };
 
@@ -44,9 +45,10 @@ static bool make_directories(const char *directory, bool *made)
 }
 
 /* Parts of one job get the same JOB, and a SLOT that is the same only if they are the same part. */
-static void name_launch(char name[NAME_SIZE], bool one_of_many)
+static void name_launch(char name[NAME_SIZE], const struct launch_request *request,
+                        struct attempt_identity *attempt)
 {
-    char host[HOST_NAME_SIZE], slot[NAME_SIZE] = "0", command[16] = "";
+    char host[HOST_NAME_SIZE], slot[NAME_SIZE] = "0", command[16] = "", stem[NAME_SIZE], suffix[32];
     uint64_t job;
     int rank, world_size;
     host_name(host);
@@ -59,16 +61,23 @@ static void name_launch(char name[NAME_SIZE], bool one_of_many)
     } else {
         snprintf(slot, sizeof slot, "%s-%d", host, getenv(VARIABLE_JOB) ? (int)getpid() : 0);
     }
-    if (one_of_many)
+    if (request->ignore_idle)
         snprintf(command, sizeof command, COMMAND_SEPARATOR "%d", (int)getpid());
-    snprintf(name, NAME_SIZE, "%08" PRIx32 "-%s%s" TRACE_SUFFIX, (uint32_t)job, slot, command);
+    snprintf(stem, sizeof stem, "%08" PRIx32 "-%s", (uint32_t)job, slot);
+    attempt_identify(attempt, request->directory, stem, request->command, request->ignore_idle);
+    attempt_suffix(attempt, suffix, sizeof suffix);
+    snprintf(name, NAME_SIZE, "%s%s%s" TRACE_SUFFIX, stem, suffix, command);
 }
 
 /* Whether a file that is there already leaves room for the launch called `name`. */
-static bool may_share(const struct launch_request *request, const char *name, const char *other)
+static bool may_share(const struct launch *launch, const struct launch_request *request, const char *name,
+                      const char *other)
 {
+    struct attempt_mark mark = name_attempt(other), own = launch->attempt.mark;
     if (strcmp(name, other) == 0 || (request->ignore_idle && name_is_launch(other)))
         return true;
+    if (mark.requeues != own.requeues || mark.restarts != own.restarts)
+        return launch->attempt.resumes;
     return names_share_job(name, other) && !names_share_slot(name, other);
 }
 
@@ -80,7 +89,8 @@ static bool refuse_other_run(const struct launch_request *request, struct error 
                 request->directory);
 }
 
-static bool check_directory(const struct launch_request *request, const char *name, struct error *error)
+static bool check_directory(const struct launch *launch, const struct launch_request *request,
+                            const char *name, struct error *error)
 {
     DIR *directory = opendir(request->directory);
     if (!directory)
@@ -88,14 +98,15 @@ static bool check_directory(const struct launch_request *request, const char *na
     bool usable = true;
     for (struct dirent *entry; usable && (entry = readdir(directory));) {
         const char *other = entry->d_name;
-        if (strcmp(other, ".") == 0 || strcmp(other, "..") == 0 || strcmp(other, CAPTURE_FOLDER) == 0)
+        if (strcmp(other, ".") == 0 || strcmp(other, "..") == 0 || starts_with(other, WRAPPER_FILE_PREFIX) ||
+            strcmp(other, CAPTURE_FOLDER) == 0)
             continue;
         if (name_is_control(other))
             continue;
         if (!name_is_trace_file(other))
             usable = FAIL(error, "%s holds %s, which is not part of a trace: choose a new or empty directory",
                           request->directory, other);
-        else if (!may_share(request, name, other))
+        else if (!may_share(launch, request, name, other))
             usable = refuse_other_run(request, error);
     }
     closedir(directory);
@@ -108,7 +119,7 @@ static bool add_notes(struct writer *writer, const struct launch *launch,
     size_t words = 0, count = 0;
     while (request->command[words])
         words++;
-    struct note *notes = calloc(words + FIXED_NOTES, sizeof *notes);
+    struct note *notes = calloc(words + FIXED_NOTES + ATTEMPT_NOTES, sizeof *notes);
     if (!notes)
         return false;
     for (size_t i = 0; i < words; i++)
@@ -131,6 +142,7 @@ static bool add_notes(struct writer *writer, const struct launch *launch,
         notes[count++] = (struct note){NOTE_PAUSED, PAUSED_REASON};
     if (request->unobserved)
         notes[count++] = (struct note){"launch.unobserved", request->unobserved};
+    count += attempt_notes(&launch->attempt, notes + count);
     bool added = writer_add_notes(writer, notes, count);
     free(notes);
     return added;
@@ -161,16 +173,16 @@ static bool create_file(struct launch *launch, const struct launch_request *requ
 bool launch_begin(struct launch *launch, const struct launch_request *request, struct error *error)
 {
     char name[NAME_SIZE], directory[PATH_MAX];
-    name_launch(name, request->ignore_idle);
+    name_launch(name, request, &launch->attempt);
     if (!make_directories(request->directory, &launch->made_directory) ||
         !realpath(request->directory, directory))
         return FAIL(error, "cannot record into %s: %s", request->directory, strerror(errno));
     if (snprintf(launch->path, sizeof launch->path, "%s/%s", directory, name) >= PATH_MAX - NAME_MAX)
         return FAIL(error, "cannot record into a directory with so long a path: %s", request->directory);
-    if (!check_directory(request, name, error) || !create_file(launch, request, error))
+    if (!check_directory(launch, request, name, error) || !create_file(launch, request, error))
         return false;
     /* Another run may have found the directory empty at the same moment. */
-    if (!check_directory(request, name, error)) {
+    if (!check_directory(launch, request, name, error)) {
         launch_cancel(launch);
         return false;
     }
@@ -195,6 +207,16 @@ void launch_cancel(const struct launch *launch)
     unlink(launch->path);
     if (launch->made_directory)
         rmdir(directory);
+}
+
+void launch_note_program(const char *launch_path, const char *program)
+{
+    char path[PATH_MAX + NAME_MAX];
+    const struct wrapper *wrapper = wrapper_named(program);
+    if (wrapper) {
+        stpcpy(stpcpy(copy_directory(path, launch_path), WRAPPER_FILE_PREFIX), wrapper->name);
+        mknod(path, S_IFREG | 0666, 0);
+    }
 }
 
 void launch_visit(const char *launch_path, enum launch_reach reach,

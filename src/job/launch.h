@@ -2,6 +2,7 @@
  * process. */
 #pragma once
 
+#include "job/attempts.h"
 #include "job/process.h"
 #include "trace/state.h"
 #include "util/error.h"
@@ -14,6 +15,7 @@ struct launch {
     char path[PATH_MAX];         /* of its file; absolute */
     char recipe[RECIPE_ID_SIZE]; /* see recipes.h; empty if it has none */
     bool made_directory;
+    struct attempt_identity attempt;
 };
 
 struct launch_request {
@@ -29,7 +31,7 @@ struct launch_request {
     const char *const *variables; /* entries that the command gets beside our own, or NULL */
 };
 
-/* Fails unless the directory is new, empty, or holds only other ranks of the same job. */
+/* Fails unless the directory is new, empty, or holds only other ranks and attempts of the same job. */
 bool launch_begin(struct launch *launch, const struct launch_request *request, struct error *error);
 
 /* Takes back a launch whose command never started. */
@@ -37,6 +39,10 @@ void launch_cancel(const struct launch *launch);
 
 /* Records how the command ended, and how many files its processes wrote. Async-signal-safe. */
 void launch_end(const char *launch_path, enum ending ending, int status);
+
+/* Records that the launch is about to run a program, if that is one of trace/wrappers.h. Async-signal-safe.
+ */
+void launch_note_program(const char *launch_path, const char *program);
 
 enum launch_reach {
     OWN_PROCESSES,

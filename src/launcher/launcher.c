@@ -26,7 +26,9 @@ enum {
 };
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-static const int other_signals[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD};
+/* With which schedulers announce a time limit. */
+static const int warning_signals[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGURG, SIGPWR};
+static const int other_signals[] = {SIGCHLD, SIGWINCH, SIGCONT};
 
 struct running {
     const struct run_request *request;
@@ -139,6 +141,10 @@ static void watch_signals(struct running *running)
     }
     for (size_t i = 0; i < COUNT_OF(other_signals); i++)
         sigaddset(&running->watched, other_signals[i]);
+    for (size_t i = 0; i < COUNT_OF(warning_signals); i++)
+        sigaddset(&running->watched, warning_signals[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(&running->watched, number);
     sigprocmask(SIG_BLOCK, &running->watched, &running->old_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &running->old_child_action);
 }
@@ -201,6 +207,10 @@ static void pass_signal_on(const struct running *running, const siginfo_t *signa
     for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
         if (signal->si_signo == ending_signals[i])
             result->interruption = signal->si_signo;
+    bool harmless = false;
+    for (size_t i = 0; i < COUNT_OF(other_signals); i++)
+        harmless |= signal->si_signo == other_signals[i];
+    result->last_signal = harmless ? result->last_signal : signal->si_signo;
     /* What the terminal sends has reached the whole process group already, except a hangup, which goes to the
      * session's leader alone. */
     bool has_reached = signal->si_code == SI_KERNEL && !(signal->si_signo == SIGHUP && getsid(0) == getpid());
@@ -273,12 +283,25 @@ static void wait_for_command(const struct running *running, struct run_result *r
     progress_clear();
 }
 
+static void note_signal(struct running *running, int number)
+{
+    struct writer *writer = number ? writer_reopen(running->launch.path) : NULL;
+    if (writer) {
+        writer_add_notes(writer, &(struct note){"launch.signal", arena_format(&running->arena, "%d", number)},
+                         1);
+        writer_free(writer);
+    }
+}
+
 static enum run_failure run_launch(struct running *running, struct run_result *result, struct error *error)
 {
     if (adopts_orphans(running->request)) {
         bystanders_find(&running->bystanders);
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     }
+    if (running->launch.attempt.resumes || running->launch.attempt.mark.repeats)
+        print_message("%s holds an earlier attempt of this job, which stays; this one is recorded beside it",
+                      running->request->directory);
     watch_signals(running);
     double started = launcher_clock();
     int cause = start_command(running);
@@ -288,7 +311,9 @@ static enum run_failure run_launch(struct running *running, struct run_result *r
         error_set(error, "cannot run %s: %s", name,
                   cause == ENOENT && !strchr(name, '/') ? "command not found" : strerror(cause));
     } else {
+        launch_note_program(running->launch.path, running->request->command[0]);
         wait_for_command(running, result);
+        note_signal(running, result->last_signal);
         result->seconds = launcher_clock() - started;
         memcpy(result->recipe, running->launch.recipe, sizeof result->recipe);
         recipes_add_duration(result->recipe, result->seconds);

@@ -34,6 +34,7 @@ struct run_result {
     int status;
     bool timed_out;
     int interruption; /* a signal that asked ndbisect itself to end meanwhile, or 0 */
+    int last_signal;  /* that, or one that may have warned the command */
     size_t processes; /* that recorded ops */
     uint64_t steps;
     double seconds;

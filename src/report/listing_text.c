@@ -1,3 +1,4 @@
+#include "report/jobs.h"
 #include "report/listing.h"
 #include "report/terminal.h"
 #include "trace/describe.h"
@@ -133,6 +134,7 @@ static void print_summary(struct arena *arena, const struct trace *trace)
         print_if_known("ending", describe_ending(
                                      arena, &(trace->whole ? trace->whole : trace)->launches.items[0].state));
     }
+    print_attempts(arena, trace);
     print_if_known("commit", trace_note(trace, "git.commit"));
     print_if_known("machine", describe_machine(arena, trace));
     print_if_known("features", trace_note(trace, "cpu.features"));

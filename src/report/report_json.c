@@ -1,4 +1,5 @@
 /* A finding as JSON; docs/reports.md lists the keys. */
+#include "report/jobs.h"
 #include "report/json.h"
 #include "report/report.h"
 #include "report/report_measurement.h"
@@ -214,6 +215,7 @@ void report_print_json(const struct finding *finding, const struct check_summary
                                 json_sharding(&arena, finding)));
     with_keys(report, json_circumstances(finding));
     with_keys(report, json_explanation(&finding->explanation));
+    with_keys(report, json_job_keys(finding));
     bool kept = !check || check->directory;
     with_keys(report, json_pack("{so}", "traces",
                                 kept ? json_pack("{so so}", "a", json_text(finding->traces[SIDE_A]->path),

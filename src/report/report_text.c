@@ -1,4 +1,5 @@
 /* A finding as text that fits one screen: the first origin in full, the others a line each. */
+#include "report/jobs.h"
 #include "report/listing.h"
 #include "report/report.h"
 #include "report/report_measurement.h"
@@ -340,6 +341,7 @@ void report_print_text(const struct finding *finding, const struct check_summary
     for (size_t i = 0; i < finding->explanation.cautions.count; i++)
         print_row(stdout, "note", STYLE_UNSURE, finding->explanation.cautions.items[i]);
     print_pairing(&arena, finding);
+    print_job_rows(&arena, finding);
     print_circumstances(&arena, finding);
     if (check && check->directory)
         print_row(stdout, "traces", STYLE_PLAIN,

@@ -3,9 +3,12 @@
 #include "job/variables.h"
 #include "runtime/runtime.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -65,6 +68,43 @@ static void mark_ended_by_job(pid_t pid)
         if (state.ending == ENDING_NONE)
             trace_mark_ending(path, ENDING_BY_JOB, 0);
     }
+}
+
+static bool is_jupyter_kernel(pid_t pid)
+{
+    char path[64], words[1024];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", (int)pid);
+    ssize_t size = read_small_file(path, words, sizeof words);
+    return size > 0 && memmem(words, (size_t)size, "ipykernel", strlen("ipykernel"));
+}
+
+static void mark_group_ended_by_job(pid_t group)
+{
+    alignas(struct dirent64) char entries[2048];
+    int directory = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (ssize_t size; directory >= 0 && (size = getdents64(directory, entries, sizeof entries)) > 0;) {
+        const struct dirent64 *entry;
+        for (ssize_t at = 0; at < size; at += entry->d_reclen) {
+            entry = (const struct dirent64 *)(entries + at);
+            pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+            if (pid > 0 && getpgid(pid) == group)
+                mark_ended_by_job(pid);
+        }
+    }
+    if (directory >= 0)
+        close(directory);
+}
+
+/* That is how Jupyter ends a kernel whose cells have run. Others, such as torchrun, end a group only to cut
+ * it off. */
+PROBE_EXPORT int killpg(pid_t group, int number)
+{
+    int saved_errno = errno;
+    if (settings.traced && group > 1 && (number == SIGTERM || number == SIGKILL) && group != getpgrp() &&
+        is_jupyter_kernel(group))
+        mark_group_ended_by_job(group);
+    errno = group < 0 ? EINVAL : saved_errno;
+    return group < 0 ? -1 : kill(-group, number);
 }
 
 /* Pools and loaders end their workers with a signal, which leaves the worker no chance to say that all was

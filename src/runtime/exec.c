@@ -1,8 +1,10 @@
 /* Follows the job into the programs that it runs. This code may run in the child of a vfork, so it allocates
  * only on the stack. */
+#include "job/launch.h"
 #include "job/variables.h"
 #include "runtime/pinned.h"
 #include "runtime/runtime.h"
+#include "trace/wrappers.h"
 #include "util/text.h"
 
 #include <alloca.h>
@@ -94,6 +96,10 @@ static int perform_traced(const struct call *call, char *const environment[])
 {
     char **added;
     size_t room = environment_room(environment);
+    /* A search along PATH tries many places. */
+    if (settings.traced && call->file && wrapper_named(call->file) &&
+        (!strchr(call->file, '/') || access(call->file, X_OK) == 0))
+        launch_note_program(settings.launch_path, call->file);
     if (room > MAX_STACK_BYTES)
         trace_mark_failure(settings.launch_path, E2BIG);
     if (room == 0 || room > MAX_STACK_BYTES)

@@ -165,6 +165,8 @@ static void note_process(note_function note)
         note_number(note, "process.rank", rank);
         note_number(note, "process.world_size", world_size);
     }
+    if (identity_restarts() > 0)
+        note_number(note, "process.restarts", identity_restarts());
     host_name(host);
     process_status(getpid(), &status);
     note("host", host);

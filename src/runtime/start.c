@@ -81,6 +81,8 @@ static bool begin_launch(const char *directory, char **command)
         return false;
     }
     snprintf(settings.launch_path, sizeof settings.launch_path, "%s", launch.path);
+    if (command[0])
+        launch_note_program(launch.path, command[0]);
 
     char pid[16];
     snprintf(pid, sizeof pid, "%d", (int)getpid());

@@ -1,8 +1,10 @@
 #include "trace/coverage.h"
 
+#include "trace/attempts.h"
 #include "trace/describe.h"
 #include "trace/marks.h"
 #include "trace/names.h"
+#include "trace/wrappers.h"
 #include "util/hash.h"
 #include "util/words.h"
 
@@ -10,18 +12,31 @@ struct audit {
     const struct trace *trace;
     struct arena *arena;
     struct coverage *coverage;
+    bool far_enough; /* it finished the steps that matter, so how it ended does not */
 };
+
+static void keep_problem(struct audit *audit, const char *problem)
+{
+    for (size_t i = 0; i < audit->coverage->problems.count; i++)
+        if (strcmp(audit->coverage->problems.items[i], problem) == 0)
+            return;
+    LIST_ADD(audit->coverage->problems, problem);
+}
+
+static void add_cutoff(struct audit *audit, const char *problem)
+{
+    audit->coverage->cut_off |= !audit->far_enough;
+    if (!audit->far_enough)
+        keep_problem(audit, problem);
+}
 
 __attribute__((format(printf, 2, 3))) static void add_problem(struct audit *audit, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *problem = arena_vformat(audit->arena, format, arguments);
+    keep_problem(audit, arena_vformat(audit->arena, format, arguments));
     va_end(arguments);
-    for (size_t i = 0; i < audit->coverage->problems.count; i++)
-        if (strcmp(audit->coverage->problems.items[i], problem) == 0)
-            return;
-    LIST_ADD(audit->coverage->problems, problem);
+    audit->coverage->flawed = true;
 }
 
 bool op_uncovered(const struct traced_op *op)
@@ -30,17 +45,6 @@ bool op_uncovered(const struct traced_op *op)
         if (op->operands[i].form->flags & OPERAND_UNCOVERED)
             return true;
     return false;
-}
-
-uint32_t process_steps(const struct trace_file *process)
-{
-    return process->state.progress ? (uint32_t)(process->state.progress - 1) : 0;
-}
-
-static bool ended_well(const struct file_state *state)
-{
-    return state->ending == ENDING_EXIT ? state->status == 0
-                                        : state->ending != ENDING_NONE && state->ending != ENDING_SIGNAL;
 }
 
 /* Returns false if nothing more is known of the file. */
@@ -77,15 +81,18 @@ static bool audit_launch(struct audit *audit, const struct trace_file *launch)
     uint64_t present = 0;
     for (size_t i = 0; i < audit->trace->processes.count; i++)
         present += launch_owns(launch, &audit->trace->processes.items[i]);
+    for (size_t i = 0; i < audit->trace->aside.count; i++)
+        present += launch_owns(launch, &audit->trace->aside.items[i]);
     if (present < launch->state.progress)
         add_problem(audit, "the files of %s are missing",
                     words_count(audit->arena, launch->state.progress - present, "process"));
     if (ended_well(&launch->state) || made_its_steps(audit->trace, launch))
         return true;
     if (file_note(launch, "launch.failure"))
-        add_problem(audit, "%s", file_note(launch, "launch.failure"));
+        add_cutoff(audit, file_note(launch, "launch.failure"));
     else
-        add_problem(audit, "the command %s", describe_ending(audit->arena, &launch->state));
+        add_cutoff(audit, arena_format(audit->arena, "the command %s",
+                                       describe_ending(audit->arena, &launch->state)));
     return false;
 }
 
@@ -105,14 +112,17 @@ static void audit_process(struct audit *audit, const struct trace_file *process,
             add_problem(audit, "the %s probe was off: %s", note->key + strlen("failed."), note->value);
     }
     if (process->state.ending == ENDING_BY_JOB && process->state.pending)
-        add_problem(audit, "process %lld (rank %d) was ended before a GPU had finished its last ops",
-                    file_number(process, "process.pid", 0), process->rank);
+        add_cutoff(audit,
+                   arena_format(audit->arena,
+                                "process %lld (rank %d) was ended before a GPU had finished its last ops",
+                                file_number(process, "process.pid", 0), process->rank));
     if (ended_well(&process->state) || !commands_ended_well)
         return;
     /* At --steps the launcher ends whatever is left, in no gentle way. */
     if (!launch || process->state.progress > 0 || !made_its_steps(audit->trace, launch))
-        add_problem(audit, "process %lld (rank %d) %s", file_number(process, "process.pid", 0), process->rank,
-                    describe_ending(audit->arena, &process->state));
+        add_cutoff(audit, arena_format(audit->arena, "process %lld (rank %d) %s",
+                                       file_number(process, "process.pid", 0), process->rank,
+                                       describe_ending(audit->arena, &process->state)));
 }
 
 static void audit_ranks(struct audit *audit)
@@ -125,9 +135,14 @@ static void audit_ranks(struct audit *audit)
         audit->coverage->ranks += i == 0 || process->rank != process[-1].rank;
         first_missing += process->rank == first_missing;
     }
-    if (first_missing < world_size)
-        add_problem(audit, "rank %d is missing: the trace holds %d of %d ranks", first_missing,
-                    audit->coverage->ranks, world_size);
+    if (first_missing >= world_size)
+        return;
+    add_problem(audit, "rank %d is missing: the trace holds %d of %d ranks", first_missing,
+                audit->coverage->ranks, world_size);
+    if (!trace->wrapper)
+        add_problem(audit, "its host may have recorded elsewhere, or not at all: " WRAPPER_UNKNOWN);
+    else
+        add_problem(audit, "the job ran %s, which %s", trace->wrapper->name, trace->wrapper->advice);
 }
 
 /* Launches on several hosts need not know that they are one job, but two jobs would each have a rank 0. */
@@ -161,10 +176,17 @@ static void count_gaps(const struct trace_file *process, struct map *indexes, st
 
 void coverage_measure(const struct trace *trace, struct arena *arena, struct coverage *coverage)
 {
-    struct audit audit = {trace, arena, coverage};
+    coverage_measure_steps(trace, 0, arena, coverage);
+}
+
+void coverage_measure_steps(const struct trace *trace, uint32_t steps, struct arena *arena,
+                            struct coverage *coverage)
+{
+    uint32_t finished = trace_finished_steps(trace);
+    struct audit audit = {trace, arena, coverage, steps > 0 && finished >= steps};
     struct map gap_indexes = {0};
     bool commands_ended_well = true;
-    *coverage = (struct coverage){0};
+    *coverage = (struct coverage){.finished = finished};
     for (size_t i = 0; i < trace->launches.count; i++)
         commands_ended_well &= audit_launch(&audit, &trace->launches.items[i]);
     for (size_t i = 0; i < trace->processes.count; i++) {
@@ -182,12 +204,20 @@ void coverage_measure(const struct trace *trace, struct arena *arena, struct cov
                                             : "the trace was paused, and no op ran in a named region");
     else if (trace->op_count == 0 && trace->region)
         add_problem(&audit, "no op was recorded in the region");
+    if (attempts_successor(trace))
+        add_cutoff(&audit,
+                   arena_format(
+                       arena, "attempt %zu went on from another state, such as a checkpoint, and is left out",
+                       attempts_successor(trace)));
+    if (trace->op_count == 0 && trace->wrapper)
+        add_problem(&audit, WRAPPER_NO_OPS, trace->wrapper->name, trace->wrapper->advice);
     if (trace->op_count == 0 && trace->region_count > 0)
         add_problem(&audit, "OpenMP regions ran, but no call that is hashed: pass their results to "
                             "ndbisect_record, from ndbisect.h, and trace again");
     if (trace->op_count == 0 && coverage->problems.count == 0)
-        add_problem(&audit, "no ops were recorded: no probe found a framework or a numeric library at work "
-                            "(`ndbisect doctor -- COMMAND` shows what attaches)");
+        add_problem(&audit,
+                    "no ops were recorded: no probe found a framework or a numeric library at work "
+                    "(`ndbisect doctor -- COMMAND` shows what attaches; trace a container from inside)");
 }
 
 void coverage_free(struct coverage *coverage)

@@ -9,7 +9,9 @@ struct gap {
 };
 
 struct coverage {
-    uint32_t steps; /* the most that any process finished */
+    uint32_t steps;       /* the most that any process finished */
+    uint32_t finished;    /* the steps that every rank finished, and that are on file */
+    bool cut_off, flawed; /* a problem is with how it ended; with anything else */
     int ranks;
     size_t uncovered;
     LIST(struct gap) gaps;
@@ -18,7 +20,15 @@ struct coverage {
 };
 
 void coverage_measure(const struct trace *trace, struct arena *arena, struct coverage *coverage);
+
+/* With `steps`, of only the first so many: how a run ended after those is no problem. */
+void coverage_measure_steps(const struct trace *trace, uint32_t steps, struct arena *arena,
+                            struct coverage *coverage);
 void coverage_free(struct coverage *coverage);
 
 bool op_uncovered(const struct traced_op *op);
+
+/* progress.c */
 uint32_t process_steps(const struct trace_file *process);
+bool ended_well(const struct file_state *state);
+uint32_t trace_finished_steps(const struct trace *trace);

@@ -91,6 +91,7 @@ static void keep_unbroken_ops(struct trace_file *file, uint64_t first)
     size_t kept = 0;
     while (kept < file->ops.count && file->ops.items[kept].order == first + kept)
         kept++;
+    file->ops_lost = kept < file->ops.count;
     file->ops.count = kept;
 }
 

@@ -176,7 +176,7 @@ struct trace *trace_excerpt(const struct trace *trace, const struct named_region
         extras |= WITHOUT_PAUSE | (region->open ? 0 : ANY_ENDING);
     for (size_t i = 0; i < trace->launches.count; i++) {
         LIST_ADD(excerpt->launches, copy_file(&trace->launches.items[i], extras));
-        if (region && trace->processes.count >= trace->launches.items[i].state.progress)
+        if (region && trace->processes.count + trace->aside.count >= trace->launches.items[i].state.progress)
             excerpt->launches.items[i].state.progress = 0;
     }
     for (size_t i = 0; region && i < region->stretches.count; i++)

@@ -1,13 +1,43 @@
 /* The names of a trace's files. A launch is JOB-SLOT.ndt, and a process under it is JOB-SLOT+PROCESS.ndt.
- * Without a launcher, each command of a shell makes a launch, so SLOT is then followed by @PID. */
+ * Without a launcher, each command of a shell makes a launch, so SLOT is then followed by @PID. In a
+ * later attempt of a job, SLOT ends in ~REQUEUES.RESTARTS.REPEATS. */
 #pragma once
 
 #include "trace/state.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define PROCESS_SEPARATOR "+"
 #define COMMAND_SEPARATOR "@"
+#define ATTEMPT_SEPARATOR "~"
+
+enum {
+    MOST_ATTEMPTS = 1 << 16
+};
+
+/* How often the scheduler, torchrun and anything else have started the job again. */
+struct attempt_mark {
+    int requeues, restarts, repeats;
+};
+
+static inline int attempt_compare(struct attempt_mark a, struct attempt_mark b)
+{
+    return a.requeues != b.requeues   ? a.requeues - b.requeues
+           : a.restarts != b.restarts ? a.restarts - b.restarts
+                                      : a.repeats - b.repeats;
+}
+
+static inline struct attempt_mark name_attempt(const char *name)
+{
+    int counts[3] = {0};
+    char *at = strstr(name, ATTEMPT_SEPARATOR);
+    for (int i = 0; at && *at && i < 3; i++) {
+        long count = strtol(at + 1, &at, 10);
+        counts[i] = count > 0 && count < MOST_ATTEMPTS ? (int)count : 0;
+    }
+    return (struct attempt_mark){counts[0], counts[1], counts[2]};
+}
 
 static inline bool name_is_trace_file(const char *name)
 {

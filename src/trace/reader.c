@@ -1,7 +1,9 @@
 /* Reads a trace directory. */
+#include "trace/attempts.h"
 #include "trace/decode.h"
 #include "trace/named_regions.h"
 #include "trace/names.h"
+#include "trace/wrappers.h"
 #include "util/hash.h"
 #include "util/text.h"
 
@@ -12,6 +14,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define NEVER_LOADED                                                                                         \
+    "If a job was to record there through LD_PRELOAD, the library never loaded, or the directory stayed in " \
+    "its container: " WRAPPER_UNKNOWN
 
 static int is_trace_file(const struct dirent *entry)
 {
@@ -39,10 +45,13 @@ static bool explain_absence(const char *path, struct error *error)
     if (count > 0)
         return FAIL(error, "%s is not a trace: it holds no %s files", path, TRACE_SUFFIX);
     if (count == 0)
-        return FAIL(error, "%s is empty; record a trace with `ndbisect trace -o DIR -- COMMAND`", path);
+        return FAIL(error,
+                    "%s is empty; record a trace with `ndbisect trace -o DIR -- COMMAND`. " NEVER_LOADED,
+                    path);
     if (cause == ENOTDIR)
         return FAIL(error, "%s is a file, but a trace is the directory that `ndbisect trace -o` made", path);
-    return FAIL(error, "cannot read the trace %s: %s", path, strerror(cause));
+    return FAIL(error, "cannot read the trace %s: %s%s", path, strerror(cause),
+                cause == ENOENT ? ". " NEVER_LOADED : "");
 }
 
 static int bounded(long long number)
@@ -103,6 +112,22 @@ static int by_rank_and_start(const void *left, const void *right)
             return COMPARE(first, second);
     }
     return strverscmp(a->name, b->name);
+}
+
+void trace_sort_processes(struct trace *trace)
+{
+    LIST_SORT(trace->processes, by_rank_and_start);
+}
+
+const struct wrapper *wrapper_in(const char *directory)
+{
+    char path[PATH_MAX];
+    for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
+        snprintf(path, sizeof path, "%s/" WRAPPER_FILE_PREFIX "%s", directory, wrappers[i].name);
+        if (access(path, F_OK) == 0)
+            return &wrappers[i];
+    }
+    return NULL;
 }
 
 static uint64_t process_key(const struct trace_file *on_same_host, long long pid)
@@ -191,8 +216,10 @@ static struct trace *read_trace(const char *path, struct pool *pool, enum read_d
         return NULL;
     }
     inherit_ranks(trace);
-    LIST_SORT(trace->processes, by_rank_and_start);
+    trace_sort_processes(trace);
     drop_idle_launches(trace);
+    attempts_find(trace);
+    trace->wrapper = wrapper_in(path);
     trace->regions = named_regions_find(trace);
     return trace;
 }
@@ -247,6 +274,10 @@ void trace_free(struct trace *trace)
         free_file(&trace->launches.items[i]);
     for (size_t i = 0; i < trace->processes.count; i++)
         free_file(&trace->processes.items[i]);
+    for (size_t i = 0; i < trace->aside.count; i++)
+        free_file(&trace->aside.items[i]);
+    free(trace->aside.items);
+    free(trace->attempts.items);
     named_regions_free(trace->regions);
     free(trace->launches.items);
     free(trace->processes.items);

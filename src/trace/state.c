@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool sealed(uint64_t word)
@@ -137,4 +139,24 @@ bool trace_mark_failure(const char *path, int error_number)
         return false;
     header_set_failure(marking.header, error_number);
     return end_marking(&marking);
+}
+
+/* Notes are never deflated. */
+bool trace_has_note(const char *path, const char *key, const char *value)
+{
+    char record[256];
+    struct stat status;
+    int size = snprintf(record, sizeof record, "%s%c%s", key, '\0', value);
+    int file = *value && size < (int)sizeof record ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0)
+        return false;
+    void *bytes = fstat(file, &status) == 0
+                      ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0)
+                      : MAP_FAILED;
+    close(file);
+    if (bytes == MAP_FAILED)
+        return false;
+    bool found = memmem(bytes, (size_t)status.st_size, record, (size_t)size) != NULL;
+    munmap(bytes, (size_t)status.st_size);
+    return found;
 }

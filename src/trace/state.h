@@ -55,6 +55,9 @@ enum file_verdict trace_read_state(const char *path, struct file_state *state);
 /* ENDING_STEPS is final, since whatever follows it is the launcher's doing. */
 bool trace_mark_ending(const char *path, enum ending ending, int status);
 
+/* Whether a launch began with that note. This one is not async-signal-safe. */
+bool trace_has_note(const char *path, const char *key, const char *value);
+
 bool trace_mark_progress(const char *path, uint64_t progress);
 bool trace_mark_failure(const char *path, int error_number);
 

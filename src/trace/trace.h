@@ -5,6 +5,7 @@
 #include "digest/digest.h"
 #include "digest/sketch.h"
 #include "trace/inflow.h"
+#include "trace/names.h"
 #include "trace/state.h"
 #include "util/error.h"
 #include "util/pool.h"
@@ -65,6 +66,7 @@ struct trace_file {
     const char *name;
     struct file_state state;
     const char *damage; /* a clause, if part of the file could not be read */
+    bool ops_lost;      /* one that was being written at the end, and with it those that came later */
     LIST(struct trace_note) notes;
     LIST(struct traced_op) ops; /* by order; only those that came before any damage */
     size_t region_count;        /* among those */
@@ -72,6 +74,17 @@ struct trace_file {
     LIST(struct mark) marks;
     int rank;       /* 0 outside a distributed job */
     int world_size; /* 0 if unknown */
+};
+
+/* See trace/attempts.h. */
+struct job_attempt {
+    struct attempt_mark mark;
+    size_t ops;
+    uint32_t steps;
+    const char *ending;
+    bool whole;
+    uint64_t beginning; /* a hash of its first step's results */
+    bool afresh;        /* it began as the job did, and not from a checkpoint */
 };
 
 enum read_depth {
@@ -98,6 +111,11 @@ struct trace {
     /* Of an excerpt: what it was cut from, and its region, which is NULL for what lies in none. */
     const struct trace *whole;
     const struct named_region *region;
+    LIST(struct job_attempt) attempts; /* empty if the job ran once */
+    size_t attempt;                    /* the one that the launches and processes are of */
+    bool attempt_asked_for;
+    LIST(struct trace_file) aside; /* the files of the others */
+    const struct wrapper *wrapper; /* one that the job ran, or NULL; see trace/wrappers.h */
 };
 
 struct read_progress {
@@ -116,6 +134,7 @@ struct trace *trace_read_part(const char *path, struct pool *pool, enum read_dep
 /* Only the native sites of one launch's processes, which is quick if they have none. */
 __attribute__((returns_nonnull)) struct trace *trace_read_sites(const char *launch_path, struct pool *pool);
 
+void trace_sort_processes(struct trace *trace);
 void trace_free(struct trace *trace);
 
 /* NULL if there is no such note. */

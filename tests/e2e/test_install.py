@@ -6,7 +6,8 @@ import re
 import pytest
 from harness import BUILD, LIBRARY
 
-LIBC_HOOKS = """_Exit _exit confstr dlopen dlsym kill execl execle execlp execv execve execvp execvpe fexecve
+LIBC_HOOKS = """killpg
+    _Exit _exit confstr dlopen dlsym kill execl execle execlp execv execve execvp execvpe fexecve
     posix_spawn posix_spawnp popen system open open64 openat openat64 __open_2 __open64_2 fopen fopen64
     opendir fdopendir readdir readdir64 closedir scandir scandir64 getrandom getentropy srand srandom srand48
     rewinddir seekdir telldir pthread_create _ZNSt13random_device9_M_getvalEv""".split()

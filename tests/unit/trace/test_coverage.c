@@ -1,5 +1,6 @@
 /* Which traces are whole, and what is said of the others. */
 #include "tests/unit/trace/sample.h"
+#include "trace/wrappers.h"
 #include "util/hash.h"
 
 #include <errno.h>
@@ -100,7 +101,8 @@ START_TEST(ranks)
     add_launch("job-0.ndt");
     add_rank("job-0+a.ndt", "2", "10");
     add_rank("job-0+b.ndt", "0", "11");
-    expect("rank 1 is missing: the trace holds 2 of 3 ranks");
+    expect("rank 1 is missing: the trace holds 2 of 3 ranks; its host may have recorded elsewhere, or not at "
+           "all: " WRAPPER_UNKNOWN);
     add_launch("host-0.ndt");
     add_rank("host-0+a.ndt", "1", "12");
     expect("");

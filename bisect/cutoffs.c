@@ -1,0 +1,53 @@
+/* Runs that were cut off, as by a time limit: how far both came, and whether that is as far as was asked. */
+#include "bisect/conclusions.h"
+#include "util/words.h"
+
+static int signal_of(const struct trace *trace)
+{
+    const char *note = trace_note(trace, "launch.signal");
+    return note ? (int)strtol(note, NULL, 10) : 0;
+}
+
+/* A job that is warned may save its state and exit with 0. It did not choose to be the shorter one. */
+static bool gave_way(const struct finding *finding, enum side side)
+{
+    const struct trace *trace = finding->traces[side];
+    bool exited = false;
+    for (size_t i = 0; i < trace->processes.count; i++)
+        exited |= trace->processes.items[i].state.progress > 0 &&
+                  trace->processes.items[i].state.ending == ENDING_EXIT;
+    return exited && !trace->region && signal_of(trace) &&
+           finding->coverage[side].finished < finding->coverage[!side].steps;
+}
+
+uint32_t doubt_cutoffs(struct finding *finding, uint32_t steps_wanted)
+{
+    struct arena *arena = &finding->arena;
+    const struct coverage *coverage = finding->coverage;
+    uint32_t limit = steps_wanted ? steps_wanted : UINT32_MAX;
+    bool cut_off = coverage[SIDE_A].cut_off || coverage[SIDE_B].cut_off;
+    for (int side = 0; side < SIDES; side++) {
+        uint32_t finished = coverage[side].finished;
+        int signal = signal_of(finding->traces[side]);
+        if (finished < steps_wanted) {
+            LIST_ADD(finding->reasons,
+                     arena_format(arena, "run %s finished %s%s, and --steps asks for %u", side_name(side),
+                                  words_count(arena, finished, "step"),
+                                  coverage[side].ranks > 1 ? " on every rank" : "", steps_wanted));
+        } else if (!steps_wanted && gave_way(finding, side)) {
+            LIST_ADD(finding->reasons,
+                     arena_format(arena, "run %s was sent signal %d (%s), and ended after %s",
+                                  side_name(side), signal, strsignal(signal),
+                                  words_count(arena, finished, "step")));
+        } else {
+            continue;
+        }
+        cut_off = true;
+        /* What it did on its way out has no counterpart in the other run's next step. */
+        if (finished > 0 && finished < limit && gave_way(finding, side))
+            limit = finished;
+    }
+    finding->finished_steps = coverage[coverage[SIDE_B].finished < coverage[SIDE_A].finished].finished;
+    finding->cut_off = cut_off && !coverage[SIDE_A].flawed && !coverage[SIDE_B].flawed;
+    return limit;
+}
