@@ -27,6 +27,9 @@ command_sources += files('explain/changes.c', 'explain/judge.c', 'explain/levers
 subdir('explain/ndbisect_solo')
 command_sources += files('explain/growth.c', 'explain/solo.c', 'explain/solo_tool.c')
 report_sources += files('report/report_solo.c')
+command_sources += files('explain/crossing.c', 'explain/footprint.c', 'explain/footprint_store.c', 'explain/guard.c',
+  'explain/journals.c', 'explain/lab_files.c', 'explain/placeholder.c', 'explain/trackers.c', 'explain/undo.c',
+  'report/report_files.c')
 command_sources += files('cmd/doctor.c', 'cmd/doctor_command.c', 'cmd/doctor_gpu.c', 'cmd/doctor_probes.c',
   'cmd/doctor_trial.c')
 report_sources += files('report/report_jobs.c')

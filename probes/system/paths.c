@@ -1,4 +1,5 @@
 /* Which paths are a program's data, and how much of one a trace may hold. */
+#include "job/variables.h"
 #include "probes/python/intern.h"
 #include "system.h"
 #include "util/hash.h"
@@ -6,6 +7,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const char *const system_folders[] = {
@@ -31,10 +33,13 @@ static const char *const library_parts[] = {"/site-packages", "/dist-packages", 
 
 static const char *const code_endings[] = {".py", ".pyc", ".so", ".ndt", ".mo", ".pem", ".key", ".lock"};
 
-static char start_directory[PATH_MAX];
+static char start_directory[PATH_MAX], run_value[NAME_MAX];
 
 void paths_start(void)
 {
+    const char *run = getenv(VARIABLE_RUN);
+    if (run && strlen(run) >= strlen("{run}"))
+        snprintf(run_value, sizeof run_value, "%s", run);
     if (!getcwd(start_directory, sizeof start_directory))
         start_directory[0] = '\0';
 }
@@ -71,11 +76,23 @@ bool path_is_data(const char *path)
     return !hidden(local ? local : path);
 }
 
+/* What {run} stood for is no difference between two runs. */
+static const char *intern_path(const char *path)
+{
+    char general[PATH_MAX], *end = general;
+    if (!*run_value || strlen(path) >= sizeof general)
+        return intern_text(path);
+    for (const char *at; (at = strstr(path, run_value)); path = at + strlen(run_value))
+        end = stpcpy(mempcpy(end, path, (size_t)(at - path)), "{run}");
+    stpcpy(end, path);
+    return intern_text(general);
+}
+
 const char *path_for_trace(const char *path)
 {
     const char *local = path[0] == '/' ? within(path, start_directory) : path;
     if (local)
-        return intern_text(starts_with(local, "./") && local[2] ? local + 2 : local);
+        return intern_path(starts_with(local, "./") && local[2] ? local + 2 : local);
     const char *last = path + strlen(path);
     while (last > path + 1 && last[-1] == '/')
         last--;
@@ -83,5 +100,5 @@ const char *path_for_trace(const char *path)
         last--;
     char name[NAME_MAX + sizeof ".../"];
     snprintf(name, sizeof name, ".../%.*s", (int)strcspn(last, "/"), last);
-    return intern_text(name);
+    return intern_path(name);
 }

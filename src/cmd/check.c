@@ -5,6 +5,7 @@
 #include "cmd/until_fail.h"
 #include "cmd/workspace.h"
 #include "explain/explain.h"
+#include "explain/guard.h"
 #include "explain/shake.h"
 #include "job/recipes.h"
 #include "launcher/launcher.h"
@@ -22,6 +23,7 @@ struct check {
     struct arena arena;
     struct workspace workspace;
     struct input input;
+    struct guard *guard;
     struct comparison comparison;
     LIST(const char *) recipes;
     long runs;
@@ -71,7 +73,7 @@ static bool record_run(struct check *check, struct error *error)
                             : arena_format(&check->arena, "run %ld of %ld", check->runs,
                                            option_number(options, OPTION_UNTIL_FAIL, options->runs)),
     };
-    ran = ran && launcher_run(&request, &result, error) == RUN_NO_FAILURE;
+    ran = ran && guard_run(check->guard, GUARD_KEEP_NEW, &request, &result, error) == RUN_NO_FAILURE;
     input_end_run(&check->input);
     if (log)
         close(output);
@@ -121,7 +123,7 @@ static bool discard_traces(struct check *check)
 {
     for (size_t i = 0; check->workspace.temporary && i < check->recipes.count; i++)
         recipes_remove(check->recipes.items[i]);
-    return workspace_discard(&check->workspace);
+    return !check->guard->holds_originals && workspace_discard(&check->workspace);
 }
 
 static int conclude(struct check *check)
@@ -137,6 +139,8 @@ static int conclude(struct check *check)
     struct lab lab;
     struct lab_options lab_options = experiment_options(check->options, check->workspace.path);
     lab_options.input = &check->input;
+    lab_options.guard = check->guard;
+    guard_report(check->guard, finding);
     lab_open(&lab, finding, &check->comparison.pool, &lab_options);
     explain(&lab);
     if (option_given(check->options, OPTION_SHAKE))
@@ -145,7 +149,7 @@ static int conclude(struct check *check)
                          (finding->ops[SIDE_A] + finding->ops[SIDE_B] + finding->origins.count > 0 ||
                           option_given(check->options, OPTION_UNTIL_FAIL) ||
                           trace_note(finding->traces[SIDE_A], "launch.failure"));
-    bool kept = worth_keeping || !discard_traces(check);
+    bool kept = worth_keeping || check->guard->undone_output || !discard_traces(check);
     int status = comparison_report(&check->comparison, check->options,
                                    &(struct check_summary){check->runs, kept ? check->workspace.path : NULL});
     experiments_end(&lab);
@@ -163,7 +167,9 @@ static int run(const struct options *options)
                            "--until-fail takes the number of runs itself, in place of --runs");
     if (!workspace_open(&check.workspace, options->output, &error))
         return report_trouble(options, error.message);
+    check.guard = guard_open(check.workspace.path, options->texts[OPTION_RESET]);
     int status = conclude(&check);
+    guard_close(check.guard);
     input_close(&check.input);
     comparison_free(&check.comparison);
     free(check.recipes.items);

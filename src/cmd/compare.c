@@ -2,6 +2,7 @@
 
 #include "bisect/by_name.h"
 #include "cmd/operand.h"
+#include "explain/guard.h"
 #include "explain/measure.h"
 #include "lines/lines.h"
 #include "report/page.h"
@@ -88,6 +89,7 @@ bool comparison_run(struct comparison *comparison, const char *a, const char *b,
     }
     comparison->finding = compare(traces, regions, options);
     measure_finding(comparison->finding);
+    crossing_find(comparison->finding);
     progress_clear();
     return true;
 }

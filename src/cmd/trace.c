@@ -1,5 +1,6 @@
 /* ndbisect trace */
 #include "cmd/capturing.h"
+#include "explain/guard.h"
 #include "job/control.h"
 #include "job/variables.h"
 #include "launcher/launcher.h"
@@ -53,7 +54,9 @@ static int run(const struct options *options)
     struct error error;
     if (!capturing_begin(options, &error))
         return usage_error(&command_trace, error.message);
-    enum run_failure failure = launcher_run(&request, &result, &error);
+    struct guard *guard = guard_open(NULL, NULL);
+    enum run_failure failure = guard_run(guard, GUARD_WATCH, &request, &result, &error);
+    guard_close(guard);
     if (failure) {
         print_message("%s", error.message);
         return failure == RUN_NOT_FOUND        ? EXIT_NOT_FOUND

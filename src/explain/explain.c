@@ -44,6 +44,7 @@ static void announce(struct lab *lab)
     bool one = strcmp(runs[SIDE_A], runs[SIDE_B]) == 0;
     print_message("the runs diverge; to find out why, this will rerun %s%s%s, up to %ld times (--max-runs)",
                   runs[SIDE_A], one ? "" : " and ", one ? "" : runs[SIDE_B], lab->options.most_runs);
+    print_message("each rerun's changes to files are undone, and experiment trackers are put offline");
 }
 
 static void study_origin(struct study *study)
@@ -79,7 +80,8 @@ static void study_origins(struct lab *lab)
 void explain(struct lab *lab)
 {
     struct finding *finding = lab->finding;
-    if (finding->verdict != VERDICT_DIVERGED || lab->options.most_runs == 0 || !can_rerun(lab))
+    if (finding->verdict != VERDICT_DIVERGED || lab->options.most_runs == 0 || !can_rerun(lab) ||
+        !lab_may_rerun(lab))
         return;
 
     announce(lab);

@@ -1,6 +1,7 @@
 #include "explain/lab.h"
 
 #include "cmd/input.h"
+#include "explain/guard.h"
 #include "job/variables.h"
 #include "lines/lines.h"
 #include "report/terminal.h"
@@ -39,12 +40,17 @@ void lab_open(struct lab *lab, struct finding *finding, struct pool *pool, const
     *lab = (struct lab){*options, &finding->arena, finding, pool, .started = launcher_clock()};
     if (realpath(options->directory, directory))
         lab->options.directory = arena_format(lab->arena, "%s", directory);
+    lab->guard = options->guard ? options->guard : guard_open(options->directory, options->reset);
     handle_signals(catch_signal);
 }
 
 void lab_close(struct lab *lab)
 {
     handle_signals(SIG_DFL);
+    if (!lab->options.guard)
+        guard_close(lab->guard);
+    for (int side = 0; side < SIDES; side++)
+        footprint_free(lab->footprints[side]);
     for (size_t i = 0; i < lab->findings.count; i++)
         finding_free(lab->findings.items[i]);
     for (size_t i = 0; i < lab->reruns.count; i++)
@@ -93,7 +99,7 @@ bool lab_has_stopped(struct lab *lab)
 }
 
 /* The launcher takes this process's environment and working directory for the command's. */
-static bool launch_as(const struct recipe *recipe, const struct run_request *request,
+static bool launch_as(struct lab *lab, const struct recipe *recipe, const struct run_request *request,
                       struct run_result *result, struct error *error)
 {
     int home = open(".", O_PATH | O_CLOEXEC);
@@ -101,7 +107,11 @@ static bool launch_as(const struct recipe *recipe, const struct run_request *req
     bool ran = chdir(recipe->directory) == 0 ||
                FAIL(error, "cannot enter %s: %s", recipe->directory, strerror(errno));
     environ = (char **)recipe->environment;
-    ran = ran && launcher_run(request, result, error) == RUN_NO_FAILURE;
+    if (!request->untraced)
+        lab_set_aside(lab, recipe);
+    ran = ran &&
+          (request->untraced ? launcher_run(request, result, error)
+                             : guard_run(lab->guard, GUARD_UNDO, request, result, error)) == RUN_NO_FAILURE;
     environ = own_environment;
     if (home >= 0) {
         ran = (fchdir(home) == 0 || FAIL(error, "cannot go back to the working directory")) && ran;
@@ -133,18 +143,22 @@ static bool execute(struct lab *lab, const struct recipe *recipe, struct run_req
     request.input = -1;
     request.output = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     bool ran = (request.output >= 0 || FAIL(&error, "cannot write %s: %s", log, strerror(errno))) &&
-               open_input(lab, recipe, &request.input, &error) && launch_as(recipe, &request, result, &error);
+               open_input(lab, recipe, &request.input, &error) &&
+               launch_as(lab, recipe, &request, result, &error);
     if (lab->options.input)
         input_end_run(lab->options.input);
     else if (request.input >= 0)
         close(request.input);
     if (request.output >= 0)
         close(request.output);
-    if (!ran)
+    guard_report(lab->guard, lab->finding);
+    if (!ran && lab->guard->halted)
+        lab->stopped = arena_format(lab->arena, "the reruns stopped: %s", error.message);
+    else if (!ran)
         lab_caution(lab, "a rerun failed: %s", error.message);
     lab->interruption = result->interruption;
     lab_has_stopped(lab);
-    return ran && !result->interruption && !result->timed_out;
+    return ran && !result->interruption && !result->timed_out && lab_inputs_stand(lab, recipe);
 }
 
 static const char *const *library_variables(struct lab *lab, const struct rerun_request *request)

@@ -16,6 +16,7 @@ struct lab_options {
     double tolerance;
     uint64_t capture_size;
     struct input *input; /* the standard input to give each; NULL for the recipe's */
+    struct guard *guard; /* of the runs that came before, which the caller closes; or NULL */
 };
 
 struct rerun_request {
@@ -51,6 +52,7 @@ struct lab {
     const char *stopped; /* why there will be no more reruns, or NULL */
     int interruption;    /* the signal, if that is why */
     struct guard *guard;
+    struct footprint *footprints[SIDES]; /* of the traced runs; NULL where unknown */
 };
 
 void lab_open(struct lab *lab, struct finding *finding, struct pool *pool, const struct lab_options *options);
@@ -80,6 +82,19 @@ struct finding *lab_compare(struct lab *lab, const struct trace *a, const struct
 const char *lab_folder(struct lab *lab, const char *name);
 
 __attribute__((format(printf, 2, 3))) void lab_caution(struct lab *lab, const char *format, ...);
+
+/* lab_files.c: whether the traced commands are as they were, and the user lets them be rerun. Where not, the
+ * report is told why. */
+bool lab_may_rerun(struct lab *lab);
+
+/* Keeps from the next rerun the files that its traced run did not find. */
+void lab_set_aside(struct lab *lab, const struct recipe *recipe);
+
+/* Whether what the recipe's traced run read is still as it was; if not, the lab stops. */
+bool lab_inputs_stand(struct lab *lab, const struct recipe *recipe);
+
+/* For a comparison of a trace with its rerun; the report is told what changed. */
+bool lab_same_program(struct lab *lab, const struct finding *finding);
 
 /* same.c: whether two origins, of different comparisons, are at one op of the program, in whatever step. */
 bool origins_same(const struct origin *a, const struct origin *b);

@@ -16,9 +16,10 @@ enum {
 };
 
 /* They belong to one recording, and a rerun gets its own. */
-static const char *const recording_variables[] = {
-    VARIABLE_OUT, VARIABLE_LAUNCH, VARIABLE_ROOT, VARIABLE_STEPS,   VARIABLE_SKETCH,
-    VARIABLE_JOB, VARIABLE_REPLAY, VARIABLE_PIN,  VARIABLE_CAPTURE, VARIABLE_CAPTURE_SIZE};
+static const char *const recording_variables[] = {VARIABLE_JOURNAL, VARIABLE_RUN,     VARIABLE_OUT,
+                                                  VARIABLE_LAUNCH,  VARIABLE_ROOT,    VARIABLE_STEPS,
+                                                  VARIABLE_SKETCH,  VARIABLE_JOB,     VARIABLE_REPLAY,
+                                                  VARIABLE_PIN,     VARIABLE_CAPTURE, VARIABLE_CAPTURE_SIZE};
 
 static const char *value_of(const char *entry, const char *name)
 {

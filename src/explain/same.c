@@ -113,6 +113,8 @@ bool lab_reproduces(struct lab *lab, const struct trace *trace, const struct rer
         return false;
     }
     const struct finding *finding = lab_compare(lab, trace, rerun->trace);
+    if (!lab_same_program(lab, finding))
+        return false;
     const struct origin *earlier = origin_earlier(finding, origin, finding_of(lab, origin));
     if (earlier)
         lab_caution(lab, "a rerun parts from %s before the origin, at %s in step %u, so it does not count",

@@ -117,13 +117,15 @@ static bool add_notes(struct writer *writer, const struct launch *launch,
                       const struct launch_request *request)
 {
     size_t words = 0, count = 0;
-    while (request->command[words])
+    /* With {run} as it was given, the commands of two runs are the same. */
+    char *const *command = request->rerun_command ? request->rerun_command : request->command;
+    while (command[words])
         words++;
     struct note *notes = calloc(words + FIXED_NOTES + ATTEMPT_NOTES, sizeof *notes);
     if (!notes)
         return false;
     for (size_t i = 0; i < words; i++)
-        notes[count++] = (struct note){"launch.word", request->command[i]};
+        notes[count++] = (struct note){"launch.word", command[i]};
 
     char host[HOST_NAME_SIZE], commit[COMMIT_SIZE], now[32], steps[32];
     host_name(host);

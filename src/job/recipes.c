@@ -127,6 +127,9 @@ void recipes_add_duration(const char *id, double seconds)
 void recipes_remove(const char *id)
 {
     char path[PATH_MAX];
-    if (recipes_path(path, id))
-        unlink(path);
+    if (!recipes_path(path, id))
+        return;
+    unlink(path);
+    stpcpy(path + strlen(path), RECIPE_FILES_SUFFIX);
+    unlink(path);
 }

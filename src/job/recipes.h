@@ -7,6 +7,9 @@
 
 #define RECIPE_NOTE "launch.recipe"
 
+/* After a recipe's path: its file of explain/footprint.h. */
+#define RECIPE_FILES_SUFFIX ".files"
+
 /* Fails unless `id` has the form of one, and the user has a state directory. */
 bool recipes_path(char path[PATH_MAX], const char *id);
 bool recipes_directory(char path[PATH_MAX]);

@@ -32,5 +32,9 @@
 /* Set by the library for a child whose entropy is pinned: its place in the job's family tree. */
 #define VARIABLE_ROLE VARIABLE_PREFIX "ROLE"
 
+/* Set by ndbisect: the folder of job/journal.h, and what {run} stands for. */
+#define VARIABLE_JOURNAL VARIABLE_PREFIX "JOURNAL"
+#define VARIABLE_RUN VARIABLE_PREFIX "RUN"
+
 /* Set when there is no launcher: the pid of the process whose exit status is the launch's. */
 #define VARIABLE_ROOT VARIABLE_PREFIX "ROOT"

@@ -339,8 +339,12 @@ enum run_failure launcher_run(const struct run_request *request, struct run_resu
     struct running running = {request, .library_file = -1};
     struct error obstacle;
     list_variables(&running);
-    struct launch_request launch = {request->directory, request->command, request->steps,
-                                    .disposable = request->disposable, .variables = running.variables.items};
+    struct launch_request launch = {request->directory,
+                                    request->command,
+                                    request->steps,
+                                    .rerun_command = request->rerun_command,
+                                    .disposable = request->disposable,
+                                    .variables = running.variables.items};
     if (!request->disposable)
         recipes_prune();
     if (program_unobservable(request->command[0], &obstacle))

@@ -7,7 +7,8 @@
 struct run_request {
     const char *directory;
     char *const *command;
-    long steps; /* 0 for all */
+    char *const *rerun_command; /* as it was given, if `command` has {run} filled in; or NULL */
+    long steps;                 /* 0 for all */
     bool sketch;
     const char *replay;   /* or NULL */
     int input, output;    /* for its standard input, and its standard output and error; -1 to pass ours on */

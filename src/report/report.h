@@ -35,6 +35,11 @@ struct json_t *json_fix(const struct origin *origin);
 struct json_t *json_deciding_settings(const struct proof *proof);
 struct json_t *json_explanation(const struct explanation *explanation);
 
+/* report_files.c */
+void print_first_words(const struct finding *finding);
+void print_files(struct arena *arena, const struct explanation *explanation);
+struct json_t *json_files(const struct explanation *explanation);
+
 /* report_replay.c: for an outcome other than INSIDE_UNKNOWN. */
 const char *describe_replay(struct arena *arena, const struct inside *inside);
 

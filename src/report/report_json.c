@@ -216,6 +216,7 @@ void report_print_json(const struct finding *finding, const struct check_summary
     with_keys(report, json_circumstances(finding));
     with_keys(report, json_explanation(&finding->explanation));
     with_keys(report, json_job_keys(finding));
+    with_keys(report, json_files(&finding->explanation));
     bool kept = !check || check->directory;
     with_keys(report, json_pack("{so}", "traces",
                                 kept ? json_pack("{so so}", "a", json_text(finding->traces[SIDE_A]->path),

@@ -329,6 +329,7 @@ static void print_circumstances(struct arena *arena, const struct finding *findi
 void report_print_text(const struct finding *finding, const struct check_summary *check)
 {
     struct arena arena = {0};
+    print_first_words(finding);
     if (finding->verdict == VERDICT_DIVERGED) {
         print_divergence(&arena, finding);
         print_reasons(&arena, finding, "caution");
@@ -343,6 +344,7 @@ void report_print_text(const struct finding *finding, const struct check_summary
     print_pairing(&arena, finding);
     print_job_rows(&arena, finding);
     print_circumstances(&arena, finding);
+    print_files(&arena, &finding->explanation);
     if (check && check->directory)
         print_row(stdout, "traces", STYLE_PLAIN,
                   arena_format(&arena, "A is %s, B is %s", finding->traces[SIDE_A]->path,

@@ -1,6 +1,7 @@
 /* Puts the library and its variables back into environments that have lost them, as after `env -i` or in
  * `LD_PRELOAD=libtcmalloc.so python`. */
 #include "job/variables.h"
+#include "runtime/accesses.h"
 #include "runtime/pinned.h"
 #include "runtime/runtime.h"
 #include "util/text.h"
@@ -15,10 +16,11 @@
 #define PRELOAD_SEPARATORS ": "
 
 enum {
-    MAX_VARIABLES = 16
+    MAX_VARIABLES = 32
 };
 
-static const char *library; /* NULL unless this process is traced or pinned */
+static const char *library; /* NULL unless this process is traced, pinned or under a journal */
+static const char *mark;    /* the entry by which an environment is known to have the variables */
 static char *variables[MAX_VARIABLES];
 static size_t variable_count;
 
@@ -59,7 +61,11 @@ static void make_library_absolute(void)
 void environment_start(void)
 {
     Dl_info self;
-    if (!(settings.traced || pinned_at_all()) || !dladdr(&library, &self))
+    mark = settings.traced      ? VARIABLE_OUT "="
+           : pinned_at_all()    ? VARIABLE_PIN "="
+           : changes_are_kept() ? VARIABLE_JOURNAL "="
+                                : NULL;
+    if (!mark || !dladdr(&library, &self))
         return;
     library = self.dli_fname;
     if (library[0] != '/')
@@ -74,7 +80,7 @@ static struct survey survey_of(char *const environment[])
     struct survey survey = {.preload = ""};
     for (; environment && environment[survey.count]; survey.count++) {
         const char *entry = environment[survey.count];
-        survey.has_settings |= starts_with(entry, settings.traced ? VARIABLE_OUT "=" : VARIABLE_PIN "=");
+        survey.has_settings |= starts_with(entry, mark);
         if (starts_with(entry, PRELOAD))
             survey.preload = entry + strlen(PRELOAD);
     }

@@ -9,6 +9,11 @@ from harness import BUILD, LIBRARY
 LIBC_HOOKS = """killpg
     _Exit _exit confstr dlopen dlsym kill execl execle execlp execv execve execvp execvpe fexecve
     posix_spawn posix_spawnp popen system open open64 openat openat64 __open_2 __open64_2 fopen fopen64
+    __openat_2 __openat64_2 creat creat64 freopen freopen64 truncate truncate64
+    unlink unlinkat remove rmdir mkdir mkdirat mkfifo symlink symlinkat link linkat rename renameat
+    mkstemp mkstemp64 mkostemp mkostemp64 mkstemps mkstemps64 mkostemps mkostemps64 mkdtemp
+    posix_spawn_file_actions_addopen renameat2
+    chmod fchmodat utime utimes utimensat access faccessat stat stat64 __xstat __xstat64
     opendir fdopendir readdir readdir64 closedir scandir scandir64 getrandom getentropy srand srandom srand48
     rewinddir seekdir telldir pthread_create _ZNSt13random_device9_M_getvalEv""".split()
 

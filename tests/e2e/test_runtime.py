@@ -153,7 +153,12 @@ def test_the_environment_gains_only_what_attaching_needs(nd):
 
     traced = variables(nd.trace("env", "-0", env={"NDBISECT_STEPS": "3", "NDBISECT_SKETCH": "1"}))
     changed = traced.items() ^ variables(nd.execute("env", "-0")).items()
-    assert {name for name, _ in changed} == {"LD_PRELOAD", "NDBISECT_OUT", "NDBISECT_LAUNCH"}
+    assert {name for name, _ in changed} == {
+        "LD_PRELOAD",
+        "NDBISECT_OUT",
+        "NDBISECT_LAUNCH",
+        "NDBISECT_JOURNAL",
+    }
 
 
 def test_descriptors_and_signal_settings_are_as_without_tracing(nd):

@@ -1,0 +1,176 @@
+/* Finds what one run took from the other, as a run does that resumes from the other's checkpoint. */
+#include "explain/guard.h"
+
+#include "util/text.h"
+
+struct crossing {
+    struct finding *finding;
+    enum side reader;
+    const struct footprint *read, *wrote;
+    const struct origin *origin; /* NULL unless the runs diverge */
+    bool precedes;               /* the origin */
+};
+
+static bool precedes(const struct crossing *crossing, long long pid, uint64_t order, uint32_t step)
+{
+    const struct origin *origin = crossing->origin;
+    if (!origin)
+        return true;
+    const struct op_ref *at = origin->at.side == crossing->reader ? &origin->at : &origin->counterpart;
+    if (at->op && !at->op->info->node && file_number(at->process, "process.pid", 0) == pid)
+        return order <= at->op->order;
+    return step <= origin->at.step;
+}
+
+/* Runs between the two may have written it again. */
+static bool is_work_of(const struct file_use *written, const struct file_facts *seen)
+{
+    return written && written->changed && facts_same_file(&written->after, seen) &&
+           seen->modified >= written->after.modified;
+}
+
+static const char *find_files(struct crossing *crossing, enum touch touch)
+{
+    struct arena *arena = &crossing->finding->arena;
+    struct names names = {0};
+    for (size_t i = 0; i < crossing->read->files.count; i++) {
+        const struct file_use *use = crossing->read->files.items[i];
+        const struct journal_record *seen = &use->seen;
+        if (seen->touch != touch || !is_work_of(footprint_find(crossing->wrote, use->path), &seen->facts))
+            continue;
+        bool early = precedes(crossing, seen->pid, seen->order, seen->step);
+        /* Many programs look for a file only to write over it. */
+        if (early || touch == TOUCH_READ)
+            names_add(arena, &names, footprint_name(crossing->read, use->path));
+        crossing->precedes |= early;
+    }
+    return names_text(arena, &names);
+}
+
+static bool lists_folder_of(const struct crossing *crossing, const struct inflow *listing, const char *path)
+{
+    const char *name = footprint_name(crossing->read, path), *slash = strrchr(name, '/'),
+               *listed = listing->path;
+    size_t length = strlen(listed), folder = slash ? (size_t)(slash - name) : 0;
+    while (length > 1 && listed[length - 1] == '/')
+        length--;
+    if (!slash)
+        return strcmp(listed, ".") == 0;
+    /* Of a folder elsewhere, a trace has only the last part. */
+    if (starts_with(listed, ".../") && name[0] == '/')
+        return folder >= length - 3 && strncmp(slash - (length - 3), listed + 3, length - 3) == 0;
+    return folder == length && strncmp(name, listed, length) == 0;
+}
+
+static bool is_own_listing(const struct inflow *inflow)
+{
+    const struct call_site *site = inflow->site;
+    return inflow->kind == INFLOW_LISTING && inflow->path && !(inflow->flags & INFLOW_ARCHIVE) &&
+           !(site->frame_count > 0 && !site->frames[0].user && strstr(site->frames[0].file, "importlib"));
+}
+
+static bool listed_alike(const struct trace *trace, const struct inflow *listing)
+{
+    for (size_t i = 0; i < trace->processes.count; i++)
+        for (size_t j = 0; j < trace->processes.items[i].inflows.count; j++) {
+            const struct inflow *other = &trace->processes.items[i].inflows.items[j];
+            if (other->kind == INFLOW_LISTING && other->path == listing->path &&
+                other->value == listing->value && other->step == listing->step)
+                return true;
+        }
+    return false;
+}
+
+static const char *find_listed(struct crossing *crossing)
+{
+    const struct trace *trace = crossing->finding->traces[crossing->reader];
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const struct trace_file *process = &trace->processes.items[i];
+        for (size_t j = 0; j < process->inflows.count; j++) {
+            const struct inflow *inflow = &process->inflows.items[j];
+            if (!is_own_listing(inflow) ||
+                !precedes(crossing, file_number(process, "process.pid", 0), inflow->order, inflow->step) ||
+                listed_alike(crossing->finding->traces[!crossing->reader], inflow))
+                continue;
+            for (size_t k = 0; k < crossing->wrote->files.count; k++) {
+                const struct file_use *use = crossing->wrote->files.items[k];
+                const struct file_use *own = footprint_find(crossing->read, use->path);
+                if (use_created(use) && !(own && use_created(own)) &&
+                    lists_folder_of(crossing, inflow, use->path)) {
+                    crossing->precedes = true;
+                    return footprint_name(crossing->read, use->path);
+                }
+            }
+        }
+    }
+    return NULL;
+}
+
+/* A run may read what the other downloaded or prepared, and still differ for a reason of its own. */
+static bool has_own_reason(const struct origin *origin)
+{
+    if (origin->kind == ORIGIN_COMPUTED)
+        return true;
+    enum entry_kind entry = origin->entries.count ? origin->entries.items->kind : ENTRY_OTHER_FILE;
+    if (entry == ENTRY_UNSEEDED || entry == ENTRY_SEED || entry == ENTRY_ENTROPY ||
+        entry == ENTRY_SET_ORDER || entry == ENTRY_LISTING_ORDER)
+        return origin->cause != CAUSE_STATE;
+    return origin->cause != CAUSE_UNKNOWN && origin->cause != CAUSE_STATE &&
+           origin->cause != CAUSE_INPUT_DATA && origin->cause != CAUSE_OP_ORDER &&
+           origin->cause != CAUSE_BATCH_SHAPE;
+}
+
+void crossing_blame(struct finding *finding, struct origin *origin)
+{
+    origin->cause = CAUSE_STATE;
+    origin->crossed = true;
+    origin->evidence.count = 0;
+    origin->entries.count = 0;
+    LIST_ADD(origin->evidence, finding->explanation.crossing);
+    origin->fix = "give each run a place of its own, with " RUN_PLACEHOLDER " in the command (as in "
+                  "--output-dir out/" RUN_PLACEHOLDER "), or clear it before each with --reset CMD";
+}
+
+static void report(struct crossing *crossing)
+{
+    struct finding *finding = crossing->finding;
+    const char *verb = "read", *files = find_files(crossing, TOUCH_READ);
+    if (!files) {
+        verb = "found";
+        files = find_files(crossing, TOUCH_LOOK);
+    }
+    if (!files) {
+        verb = "listed a folder that held";
+        files = find_listed(crossing);
+    }
+    if (!files)
+        return;
+    const char *clause = arena_format(&finding->arena, "%s %s %s, which run %s wrote",
+                                      side_name(crossing->reader), verb, files, side_name(!crossing->reader));
+    LIST_ADD(finding->explanation.first_words,
+             arena_format(&finding->arena, "Run %s: the runs did not start alike.", clause));
+    /* Another command may be meant to resume, and then its own cause and fix stand. */
+    if (!crossing->origin || !crossing->precedes ||
+        strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) != 0)
+        return;
+    finding->explanation.crossing = arena_format(&finding->arena, "run %s", clause);
+    if (!has_own_reason(crossing->origin))
+        crossing_blame(finding, finding->origins.items);
+}
+
+void crossing_find(struct finding *finding)
+{
+    if (finding->verdict == VERDICT_IDENTICAL)
+        return;
+    struct footprint *footprints[] = {footprint_load(finding->traces[SIDE_A]),
+                                      footprint_load(finding->traces[SIDE_B])};
+    if (footprints[SIDE_A] && footprints[SIDE_B] &&
+        footprints[SIDE_A]->started != footprints[SIDE_B]->started) {
+        enum side later = footprints[SIDE_B]->started > footprints[SIDE_A]->started ? SIDE_B : SIDE_A;
+        if (footprints[!later]->left_files)
+            report(&(struct crossing){finding, later, footprints[later], footprints[!later],
+                                      finding->verdict == VERDICT_DIVERGED ? finding->origins.items : NULL});
+    }
+    for (int side = 0; side < SIDES; side++)
+        footprint_free(footprints[side]);
+}
