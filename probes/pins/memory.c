@@ -37,7 +37,7 @@ static bool allocator_fills(unsigned char byte)
     for (int trial = 0; trial < 2; trial++) {
         volatile unsigned char *block = allocate(TRIAL_BYTES);
         for (int i = 0; block && i < TRIAL_BYTES; i++) {
-            filled &= block[i] == byte;
+            filled &= block[i] == byte; // NOLINT(clang-analyzer-core.UndefinedBinaryOperatorResult)
             block[i] = (unsigned char)~byte;
         }
         free((void *)block);

@@ -222,7 +222,7 @@ class Finder:
         if name not in PATCHES:
             return None
         for finder in sys.meta_path[sys.meta_path.index(Finder) + 1 :]:
-            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            spec: Any = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec:
                 spec.loader = Loader(spec.loader) if hasattr(spec.loader, "exec_module") else spec.loader
                 return spec

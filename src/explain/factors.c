@@ -111,15 +111,20 @@ static const char *observe_threads(struct arena *arena, const struct trace *trac
 static struct variation vary_threads(struct arena *arena, const struct recipe *recipe,
                                      const struct trace *plain, int index)
 {
-    static const char *const variables[] = {THREAD_VARIABLES};
+    static const char *const set[] = {"OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "LLAMA_ARG_THREADS"};
+    /* These would overrule a program that sets only OMP_NUM_THREADS. */
+    static const char *const unset[] = {"MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS",
+                                        "PJRT_NPROC"};
     const char *own = observe_threads(arena, plain);
     int count = index + 1;
     const char *number = arena_format(arena, "%d", count);
     bool own_is_few = own && strlen(own) == 1 && *own <= '3';
     if ((own && strcmp(own, number) == 0) || (count == 2 && !own_is_few))
         return (struct variation){0};
-    for (size_t i = 0; i < COUNT_OF(variables); i++)
-        recipe = recipe_with_variable(arena, recipe, variables[i], number);
+    for (size_t i = 0; i < COUNT_OF(set); i++)
+        recipe = recipe_with_variable(arena, recipe, set[i], number);
+    for (size_t i = 0; i < COUNT_OF(unset); i++)
+        recipe = recipe_with_variable(arena, recipe, unset[i], NULL);
     struct recipe *varied = recipe_copy(arena, recipe_with_variable(arena, recipe, "MKL_DYNAMIC", "FALSE"));
     if (trace_note(plain, "probe.jax"))
         varied->cpus = count;
@@ -192,7 +197,7 @@ static struct variation vary_memory(struct arena *arena, const struct recipe *re
 {
     (void)plain;
     return (struct variation){recipe_with_pin(arena, recipe, index ? PIN_MEMORY : PIN_MEMORY "=0x3f"),
-                              index ? "with fresh memory of zeros" : "with fresh memory of 0x3f"};
+                              index ? "with fresh bytes of zero" : "with fresh bytes of 0x3f"};
 }
 
 const struct factor factors[SHAKE_FACTORS] = {
@@ -211,6 +216,6 @@ const struct factor factors[SHAKE_FACTORS] = {
      "the pin did not reach the program",
      "sort the names of every folder or archive that the program lists, as with sorted(os.listdir(path))",
      .entries = 1U << ENTRY_LISTING_ORDER},
-    {"memory-fill", "what fresh memory holds", CAUSE_UNINITIALIZED, 2, vary_memory, observe_pins, PIN_MEMORY,
+    {"memory-fill", "the memory fill", CAUSE_UNINITIALIZED, 2, vary_memory, observe_pins, PIN_MEMORY,
      "the program's allocator is not glibc's", .remedy = REMEDY_INITIALIZE},
 };

@@ -37,9 +37,8 @@ void print_shake(struct arena *arena, const struct finding *finding)
                 continue;
             const struct origin *origin =
                 outcome == SHAKE_DEPENDS ? &finding->origins.items[factor->origin] : NULL;
-            const char *text = outcome >= SHAKE_INDEPENDENT
-                                   ? factor->detail
-                                   : arena_format(arena, "%s: %s", factor->label, factor->detail);
+            const char *text = arena_format(arena, "%s%s %s", factor->label,
+                                            outcome >= SHAKE_INDEPENDENT ? "," : ":", factor->detail);
             if (origin)
                 text = arena_format(arena, "%s, from %s: %s", text, describe_place(arena, &origin->at),
                                     cause_name(origin->cause));

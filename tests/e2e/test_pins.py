@@ -201,6 +201,32 @@ def test_tensorflow(nd, any_tensorflow_python):
     assert (first[1:], strict[1:]) == ([False, 3], [True, 3])
 
 
+def test_llama_cpp_samples_alike(nd):
+    llama = interpreter("llama")
+    nd.execute(llama, PROGRAMS / "ggml" / "make_model.py", "tiny.gguf")
+    options = "-m tiny.gguf -p river -c 256 -t 1 -n 40 -no-cnv --ignore-eos --temp 5".split()
+    first, second, other = (
+        pinned(nd, pins, llama.parent / "llama-completion", *options).stdout
+        for pins in ("entropy", "entropy", "entropy=1")
+    )
+    assert first == second != other
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["jax", "jax-old"])
+def test_xla_keeps_its_flag_beside_the_programs(nd, name):
+    source = """
+        import json, os
+        os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
+        import ctypes, jax
+        getenv = ctypes.CDLL(None).getenv
+        getenv.restype = ctypes.c_char_p
+        print(json.dumps([len(jax.devices()), int(jax.numpy.ones(3).sum()), getenv(b"XLA_FLAGS").decode()]))
+        """
+    devices, total, flags = python(nd, interpreter(name), "deterministic,threads=1", source)
+    assert (devices, total) == (2, 3) and "--xla_gpu_deterministic_ops=true" in flags
+
+
 def test_a_trace_notes_its_pins(nd, numpy_python):
     command = numpy_python, "-c", "import numpy as np; x = np.random.rand(9, 9); x @ x.T"
     a, b = (nd.trace(*command, flags=["--pin", pins]) for pins in ("entropy", "entropy=2"))

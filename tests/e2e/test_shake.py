@@ -67,7 +67,7 @@ def test_each_dependence_has_its_own_origin(native):
     )
     words = " ".join(text.stdout.split())
     assert "their results depend on the directory order and the thread count" in words
-    assert "differs with 2 threads" in words and "unvaried the hash seed" in words
+    assert "differs the thread count, with 2 threads" in words and "unvaried the hash seed" in words
     assert "depend on the directory order" in page.read_text()
 
 

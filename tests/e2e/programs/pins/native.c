@@ -98,7 +98,7 @@ static void memory(void)
         size_t size = (size_t)24 << (i / 6 * 4);
         unsigned char *block = i % 6 < 3 ? malloc(size) : memalign(64, size);
         for (size_t at = 0; at < size; at++)
-            seen[((volatile unsigned char *)block)[at]] = 1;
+            seen[((volatile unsigned char *)block)[at]] = 1; // NOLINT(clang-analyzer-core.uninitialized.*)
         memset(block, 1, size);
         free(block);
     }
