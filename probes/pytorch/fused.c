@@ -12,7 +12,8 @@
 
 #include <string.h>
 
-__asm__(".pushsection .rodata\nfused_source:\n.incbin \"probes/pytorch/python/kernels.py\"\n.byte 0\n.popsection");
+__asm__(".pushsection .rodata\nfused_source:\n.incbin \"probes/pytorch/python/kernels.py\"\n.byte "
+        "0\n.popsection");
 extern const char fused_source[] __attribute__((visibility("hidden")));
 
 static const struct torch_operator generated = {.name = GENERATED_KERNEL_NAME, .generator = -1};
@@ -105,7 +106,8 @@ static PyObject *record_kernel(PyObject *self, PyObject *arguments)
 /* kernels.py's `prepare`, or NULL. */
 static PyObject *load(void)
 {
-    static PyMethodDef functions[] = {{"make_site", make_site, METH_O}, {"record", record_kernel, METH_VARARGS}};
+    static PyMethodDef functions[] = {{"make_site", make_site, METH_O},
+                                      {"record", record_kernel, METH_VARARGS}};
     PyObject *globals = py.PyDict_New();
     bool working = globals && py.PyDict_SetItemString(globals, "__builtins__", py.PyEval_GetBuiltins()) == 0;
     for (size_t i = 0; working && i < COUNT_OF(functions); i++) {
@@ -121,7 +123,7 @@ static PyObject *load(void)
 }
 
 /* A region whose code cannot be read is still recorded as a whole. */
-void fused_enter(PyObject *graph)
+bool fused_enter(PyObject *graph)
 {
     static PyObject *prepare;
     static bool failed;
@@ -129,14 +131,19 @@ void fused_enter(PyObject *graph)
         prepare = load();
         failed = !prepare;
     }
-    PyObject *table = prepare ? py.PyObject_CallFunctionObjArgs(prepare, graph, NULL) : NULL;
+    probe_mute_inflows(true);
+    PyObject *plan = prepare ? py.PyObject_CallFunctionObjArgs(prepare, graph, NULL) : NULL;
+    probe_mute_inflows(false);
+    PyObject *table = plan ? py.PyTuple_GetItem(plan, 0) : NULL;
+    bool updates = plan && py.PyObject_IsTrue(py.PyTuple_GetItem(plan, 1)) > 0;
     if (!python_is(table, py.PyBytes_Type) || py.PyObject_GetBuffer(table, &inside.table, 0) != 0)
         inside.table.obj = NULL;
     this_thread.in_region = inside.table.obj != NULL;
-    py.Py_DecRef(table);
+    py.Py_DecRef(plan);
     if (py.PyErr_Occurred() && py.PyErr_ExceptionMatches(*py.PyExc_KeyboardInterrupt))
         py.PyErr_SetInterrupt();
     py.PyErr_Clear();
+    return updates;
 }
 
 void fused_leave(void)
@@ -146,7 +153,8 @@ void fused_leave(void)
     this_thread.in_region = false;
 }
 
-void fused_start_op(const struct record *record, const struct torch_operator *op, const struct value *arguments)
+void fused_start_op(const struct record *record, const struct torch_operator *op,
+                    const struct value *arguments)
 {
     if (inside.record)
         unit_add_child(&inside.unit, op, arguments);

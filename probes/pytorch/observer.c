@@ -95,6 +95,7 @@ void observer_mute(void)
 {
     if (this_thread.muted++ > 0)
         return;
+    probe_mute_inflows(true);
     this_thread.muted_cover = op_begin();
     op_enter(this_thread.muted_cover);
 }
@@ -103,6 +104,7 @@ void observer_unmute(void)
 {
     if (--this_thread.muted > 0)
         return;
+    probe_mute_inflows(false);
     op_discard(this_thread.muted_cover);
     this_thread.muted_cover = NULL;
 }

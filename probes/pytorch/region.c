@@ -182,10 +182,13 @@ PyObject *region_call(PyObject *original, PyObject *arguments, PyObject *keyword
         return py.PyObject_Call(original, arguments, keywords);
     bool readable =
         length_of(arguments) == 2 && add_inputs(unit, item_of(arguments, 0), item_of(arguments, 1));
-    if (readable)
-        fused_enter(item_of(arguments, 0));
+    bool updates = readable && fused_enter(item_of(arguments, 0));
+    if (updates)
+        observer_enter_step();
     PyObject *outputs = run(unit, readable, original, arguments, keywords);
     fused_leave();
+    if (updates)
+        observer_leave_step();
     return outputs;
 }
 

@@ -27,9 +27,9 @@ static const char *const system_folders[] = {
     "/usr/share/fonts",
 };
 
-static const char *const library_parts[] = {"/site-packages", "/dist-packages", "/lib/python",
-                                            "__pycache__",    ".so.",           "/torchinductor_",
-                                            "/ompi.",         "/share/openmpi", "/share/pmix"};
+static const char *const library_parts[] = {
+    "/site-packages",  "/dist-packages",    "/lib/python", "__pycache__",    ".so.",
+    "/torchinductor_", "/compiler-caches/", "/ompi.",      "/share/openmpi", "/share/pmix"};
 
 static const char *const code_endings[] = {".py", ".pyc", ".so", ".ndt", ".mo", ".pem", ".key", ".lock"};
 

@@ -4,6 +4,7 @@
 #include "cmd/input.h"
 #include "cmd/until_fail.h"
 #include "cmd/workspace.h"
+#include "explain/caches.h"
 #include "explain/explain.h"
 #include "explain/guard.h"
 #include "explain/shake.h"
@@ -101,13 +102,31 @@ static void forget_previous(void *context)
     tree_remove(directory);
 }
 
+/* A run that compiles is no match for one that finds its kernels ready. */
+static bool record_first_run(struct check *check, struct error *error)
+{
+    size_t cached = caches_count_files(check->workspace.path);
+    if (!record_run(check, error))
+        return false;
+    if (check->failure_shown || caches_count_files(check->workspace.path) == cached)
+        return true;
+    print_message("the first run filled a compiler's cache; the runs to compare will all start with it");
+    const char *first = trace_path(check, 1),
+               *aside = arena_format(&check->arena, "%s/warm-up", check->workspace.path);
+    if (rename(first, aside) != 0)
+        return true;
+    rename(arena_format(&check->arena, "%s.log", first), arena_format(&check->arena, "%s.log", aside));
+    check->runs = 0;
+    return record_run(check, error);
+}
+
 /* Each run is compared with the first, until one does not agree with it. */
 static bool run_and_compare(struct check *check, struct error *error)
 {
     if (option_given(check->options, OPTION_UNTIL_FAIL))
         return until_fail(&(struct repetition){check->options, check, record_next, forget_previous},
                           &check->comparison, error);
-    if (!record_run(check, error))
+    if (!record_first_run(check, error))
         return false;
     do {
         comparison_free(&check->comparison);
@@ -167,9 +186,11 @@ static int run(const struct options *options)
                            "--until-fail takes the number of runs itself, in place of --runs");
     if (!workspace_open(&check.workspace, options->output, &error))
         return report_trouble(options, error.message);
+    caches_use(&check.arena, check.workspace.path);
     check.guard = guard_open(check.workspace.path, options->texts[OPTION_RESET]);
     int status = conclude(&check);
     guard_close(check.guard);
+    caches_remove(check.workspace.path);
     input_close(&check.input);
     comparison_free(&check.comparison);
     free(check.recipes.items);

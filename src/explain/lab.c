@@ -2,6 +2,7 @@
 
 #include "cmd/input.h"
 #include "explain/guard.h"
+#include "explain/caches.h"
 #include "job/variables.h"
 #include "lines/lines.h"
 #include "report/terminal.h"
@@ -46,6 +47,7 @@ void lab_open(struct lab *lab, struct finding *finding, struct pool *pool, const
 
 void lab_close(struct lab *lab)
 {
+    caches_remove(lab->options.directory);
     handle_signals(SIG_DFL);
     if (!lab->options.guard)
         guard_close(lab->guard);
@@ -137,6 +139,7 @@ static bool execute(struct lab *lab, const struct recipe *recipe, struct run_req
                     struct run_result *result)
 {
     struct error error;
+    recipe = recipe_with_caches(lab->arena, recipe, lab->options.directory);
     request.disposable = request.contained = true;
     request.cpus = recipe->cpus;
     request.seconds = lab->options.seconds ? (long)ceil(fmax(seconds_left(lab), 1)) : 0;

@@ -40,7 +40,7 @@ static const char *describe_what(struct arena *arena, const struct origin *origi
     const char *text = info->name;
     if (info->kernel && info->kernel != info->name && !origin->fused.narrowed)
         text = arena_format(arena, "%s (%s)", text, info->kernel);
-    if (info->forward)
+    if (info->forward && !origin->fused.narrowed)
         text = arena_format(arena, "%s, backward of %s", text, info->forward);
     else if (info->phase == PHASE_BACKWARD)
         text = arena_format(arena, "%s, in the backward pass", text);

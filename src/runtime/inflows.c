@@ -85,9 +85,16 @@ static void post(const struct inflow *inflow)
     letter->ready = true;
 }
 
+static _Thread_local bool muted;
+
+void probe_mute_inflows(bool mute)
+{
+    muted = mute;
+}
+
 void probe_inflow(const struct inflow *inflow)
 {
-    size_t index = probe_recording() ? queued++ : MAX_INFLOWS;
+    size_t index = probe_recording() && !muted ? queued++ : MAX_INFLOWS;
     if (index >= MAX_INFLOWS)
         return;
     struct op_stamp position = record_position();

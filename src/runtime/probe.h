@@ -55,6 +55,9 @@ void probe_note(const char *key, const char *value);
  * and step. Its texts must last as long as the process. Allocates nothing. */
 void probe_inflow(const struct inflow *inflow);
 
+/* For this thread, while a compiler works: its files and temporary names do not reach the program. */
+void probe_mute_inflows(bool mute);
+
 /* For a framework that knows better than the environment. */
 void probe_set_rank(int rank, int world_size);
 

@@ -19,14 +19,17 @@ Frame = tuple[str, str, int]
 Buffer = tuple[int, str, int]
 
 # Set by fused.c.
-make_site: Callable[[list[Frame]], int]
-record: Callable[[str, int, bool, list[tuple[str, object]]], None]
+make_site: Callable[[list[Frame]], int] = globals()["make_site"]
+record: Callable[[str, int, bool, list[tuple[str, object]]], None] = globals()["record"]
 
 DEFINITION = re.compile(r"^(\w+) = async_compile\.cpp_pybinding\(\[(.*?)\], r?'''(.*?)'''", re.M | re.S)
 STATEMENT = re.compile(r"\s+(\w+)(?: = |\((.*)\)$)")
 FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)\n(?!  File )(.*)')
+OPTIMIZER = re.compile(
+    r'/torch/optim/(?!lr_scheduler)\w+\.py", line \d+, in (step|_(single|multi)_tensor_\w+)\n'
+)
 
-tables: dict[int, tuple[object, bytes | None]] = {}
+plans: dict[int, tuple[object, tuple[bytes | None, bool]]] = {}
 
 
 class Kernel:
@@ -55,7 +58,12 @@ class Kernel:
     def __call__(self, *arguments: object) -> object:
         line = sys._getframe(1).f_lineno
         reads, writes = self.calls.get(line, ([], []))
-        record(self.name, writes[-1][2] if writes else line, False, [(name, arguments[i]) for i, name, _ in reads if i < len(arguments)])
+        record(
+            self.name,
+            writes[-1][2] if writes else line,
+            False,
+            [(name, arguments[i]) for i, name, _ in reads if i < len(arguments)],
+        )
         result = self.function(*arguments)
         for i, name, allocated in writes:
             if i < len(arguments):
@@ -98,7 +106,9 @@ def site_of(stack: str | None, loaded: set[object]) -> int:
 def site_table(graph: Any) -> bytes:
     """For each generated line, the address of a call site or 0."""
     contexts = graph.cache_linemap or []
-    spaces = [object.__getattribute__(m, "__dict__") for m in list(sys.modules.values()) if type(m) is type(sys)]
+    spaces = [
+        object.__getattribute__(m, "__dict__") for m in list(sys.modules.values()) if type(m) is type(sys)
+    ]
     loaded = {space.get("__file__") for space in spaces}
     # A notebook's cells are no modules.
     loaded |= {file for file, entry in list(linecache.cache.items()) if len(entry) > 1 and entry[1] is None}
@@ -108,16 +118,23 @@ def site_table(graph: Any) -> bytes:
     return struct.pack(f"{len(places)}P", *(sites[contexts[at - 1][1]] if at else 0 for at in places))
 
 
-def prepare(graph: Any) -> bytes | None:
-    """Makes the graph's kernels record themselves. Returns its site table, or None if it is not on the CPU."""
+def is_update(graph: Any) -> bool:
+    """Dynamo drops the scope by which an optimizer marks its step."""
+    stacks = {stack or "" for _, stack in graph.cache_linemap or []}
+    return bool(graph.mutated_input_idxs) and any(OPTIMIZER.search(stack) for stack in stacks)
+
+
+def prepare(graph: Any) -> tuple[bytes | None, bool]:
+    """Makes a CPU graph's kernels record themselves. Returns its site table and is_update."""
     key = id(graph)
-    if key not in tables:
-        alive = weakref.ref(graph, lambda _: tables.pop(key, None))
-        tables[key] = alive, None
+    if key not in plans:
+        alive = weakref.ref(graph, lambda _: plans.pop(key, None))
+        update = is_update(graph)
+        plans[key] = alive, (None, update)
         if set(graph.device_types) <= {"cpu"}:
             cache = sys.modules["torch._inductor.codecache"].PyCodeCache
             for module in cache.modules if hasattr(cache, "modules") else cache.cache.values():
                 if getattr(module, "key", None) == graph.cache_key:
                     wrap_kernels(graph.source_code, vars(module))
-            tables[key] = alive, site_table(graph)
-    return tables[key][1]
+            plans[key] = alive, (site_table(graph), update)
+    return plans[key][1]

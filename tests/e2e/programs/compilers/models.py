@@ -47,7 +47,8 @@ def step(x):
 
 torch.set_num_threads(1)
 torch.manual_seed(0)
-run = model = Net()
+model = Net()
+run = model
 optimizer = torch.optim.SGD(model.parameters(), lr=0.125)
 if "compile" in flags:
     from torch._inductor import config
