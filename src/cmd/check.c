@@ -105,10 +105,10 @@ static void forget_previous(void *context)
 /* A run that compiles is no match for one that finds its kernels ready. */
 static bool record_first_run(struct check *check, struct error *error)
 {
-    size_t cached = caches_count_files(check->workspace.path);
+    size_t cached = caches_count_files(&check->arena, check->workspace.path);
     if (!record_run(check, error))
         return false;
-    if (check->failure_shown || caches_count_files(check->workspace.path) == cached)
+    if (check->failure_shown || caches_count_files(&check->arena, check->workspace.path) == cached)
         return true;
     print_message("the first run filled a compiler's cache; the runs to compare will all start with it");
     const char *first = trace_path(check, 1),
@@ -190,7 +190,7 @@ static int run(const struct options *options)
     check.guard = guard_open(check.workspace.path, options->texts[OPTION_RESET]);
     int status = conclude(&check);
     guard_close(check.guard);
-    caches_remove(check.workspace.path);
+    caches_remove(&check.arena, check.workspace.path);
     input_close(&check.input);
     comparison_free(&check.comparison);
     free(check.recipes.items);

@@ -1,6 +1,7 @@
 #include "explain/caches.h"
 
 #include "util/hash.h"
+#include "util/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -155,29 +156,17 @@ void caches_use(struct arena *arena, const char *folder)
             setenv(cache->variable, recipe_variable(recipe, cache->variable), true);
 }
 
-static FTS *open_copies(const char *folder)
-{
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/" CACHES, folder) >= (int)sizeof path)
-        return NULL;
-    return fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-}
-
-size_t caches_count_files(const char *folder)
+size_t caches_count_files(struct arena *arena, const char *folder)
 {
     size_t files = 0;
-    FTS *tree = open_copies(folder);
+    FTS *tree = open_tree(arena_format(arena, "%s/" CACHES, folder));
     for (const FTSENT *entry; (entry = next_entry(tree));)
         files += entry->fts_info == FTS_F && entry->fts_statp->st_size > 0;
     close_tree(tree);
     return files;
 }
 
-void caches_remove(const char *folder)
+void caches_remove(struct arena *arena, const char *folder)
 {
-    FTS *tree = open_copies(folder);
-    for (const FTSENT *entry; tree && (entry = fts_read(tree));)
-        if (entry->fts_info != FTS_D)
-            remove(entry->fts_path);
-    close_tree(tree);
+    tree_remove(arena_format(arena, "%s/" CACHES, folder));
 }

@@ -10,5 +10,5 @@ const struct recipe *recipe_with_caches(struct arena *arena, const struct recipe
 /* The same for the commands that this process starts. */
 void caches_use(struct arena *arena, const char *folder);
 
-size_t caches_count_files(const char *folder);
-void caches_remove(const char *folder);
+size_t caches_count_files(struct arena *arena, const char *folder);
+void caches_remove(struct arena *arena, const char *folder);

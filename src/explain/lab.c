@@ -1,8 +1,8 @@
 #include "explain/lab.h"
 
 #include "cmd/input.h"
-#include "explain/guard.h"
 #include "explain/caches.h"
+#include "explain/guard.h"
 #include "job/variables.h"
 #include "lines/lines.h"
 #include "report/terminal.h"
@@ -47,7 +47,7 @@ void lab_open(struct lab *lab, struct finding *finding, struct pool *pool, const
 
 void lab_close(struct lab *lab)
 {
-    caches_remove(lab->options.directory);
+    caches_remove(lab->arena, lab->options.directory);
     handle_signals(SIG_DFL);
     if (!lab->options.guard)
         guard_close(lab->guard);

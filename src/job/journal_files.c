@@ -19,11 +19,11 @@ enum {
 
 static const char *const system_folders[] = {"/dev", "/proc", "/sys"};
 
-static const char *const cache_parts[] = {"/__pycache__/",   "/.cache/",      "/.ccache/",
-                                          "/.nv/",           "/.triton/",     "/.cupy/",
-                                          "/.pytest_cache/", "/.mypy_cache/", "/.ruff_cache/",
-                                          "/torchinductor_", "/.keras/",      "/.config/matplotlib/",
-                                          "/" STORE_PREFIX};
+static const char *const cache_parts[] = {
+    "/__pycache__/",     "/.cache/",        "/.ccache/",       "/.nv/",
+    "/.triton/",         "/.cupy/",         "/.pytest_cache/", "/.mypy_cache/",
+    "/.ruff_cache/",     "/torchinductor_", "/.keras/",        "/.config/matplotlib/",
+    "/compiler-caches/", "/" STORE_PREFIX};
 
 struct file_facts facts_of(const struct stat *status)
 {
