@@ -79,6 +79,7 @@ const struct command command_trace = {
         "if it cannot find it.\n\n"
         "Examples:\n"
         "  ndbisect trace -o run-a --steps 20 -- python train.py\n"
+        "  ndbisect trace -o run-b -- notebook.ipynb batch=32\n"
         "  LD_PRELOAD=libndbisect.so " VARIABLE_OUT "=run-a python train.py     (without the launcher)\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) |
                TAKES(OPTION_PIN) | TAKES(OPTION_PAUSED) | TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),

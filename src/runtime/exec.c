@@ -10,9 +10,11 @@
 #include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -98,7 +100,7 @@ static int perform_traced(const struct call *call, char *const environment[])
     size_t room = environment_room(environment);
     /* A search along PATH tries many places. */
     if (settings.traced && call->file && wrapper_named(call->file) &&
-        (!strchr(call->file, '/') || access(call->file, X_OK) == 0))
+        (!strchr(call->file, '/') || syscall(SYS_faccessat, AT_FDCWD, call->file, X_OK) == 0))
         launch_note_program(settings.launch_path, call->file);
     if (room > MAX_STACK_BYTES)
         trace_mark_failure(settings.launch_path, E2BIG);

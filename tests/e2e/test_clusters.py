@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 from conftest import program
+from faults import ONE_THREAD, TORCHRUN
 from harness import LIBRARY, NDBISECT, PROGRAMS, ROOT, TIMEOUT_SECONDS
 
 # job FIRST LAST ENDING [FAULTY-STEP]
@@ -342,3 +343,22 @@ def test_a_torchrun_job_on_two_hosts_is_ended_and_compared(nd, hosts, torch_pyth
         "# here: scale"
         in (nd.folder / "two_hosts.py").read_text().splitlines()[first["location"]["line"] - 1]
     )
+
+
+@pytest.mark.long
+def test_torchrun_restarts_its_workers(nd, torch_python):
+    script = """
+        import os, torch
+        weight = torch.ones(4, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], lr=0.1)
+        for step in range(4):
+            if step == 2 and os.environ.get("TORCHELASTIC_RESTART_COUNT") == "0":
+                os._exit(3)
+            weight.square().sum().backward()
+            optimizer.step()
+    """
+    nd.write("train.py", script)
+    restarted = nd.trace(torch_python, *TORCHRUN, "--max-restarts=1", "train.py", env=ONE_THREAD)
+    attempts = nd.show(restarted)["attempts"]
+    assert [(each["steps"], each["ending"][-1]) for each in attempts] == [(2, "3"), (4, "0")]
+    assert nd.diff(restarted, nd.trace(torch_python, "train.py", env=ONE_THREAD))["verdict"] == "identical"

@@ -38,9 +38,10 @@ def test_a_moved_installation_traces_from_any_directory(nd, prefix, torch_python
     assert (shown["ops"], shown["problems"]) == (1, [])
 
 
-def test_the_header_and_the_python_package_are_installed(prefix):
+def test_the_header_and_the_python_package_are_installed(nd, prefix):
     assert (prefix / "include/ndbisect.h").is_file()
     assert (prefix / "share/ndbisect/python/ndbisect/__init__.py").is_file()
+    assert nd.execute(prefix / "bin/ndbisect", "--python-path").stdout == f"{prefix}/share/ndbisect/python\n"
 
 
 def test_the_library_exports_only_its_hooks(nd):

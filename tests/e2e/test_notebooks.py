@@ -209,6 +209,7 @@ def test_the_cell_magic_in_a_kernel(nd, jupyter):
     )
     _, _, _, twice, _, _, named, failing, misused, after = drive(nd, jupyter, "nb.ipynb")
     assert "nb.ipynb, cell 3, line 4    ndbisect.record('drawn', random.random())" in twice["text"]
+    assert "<iframe sandbox" in twice["html"] and "cell 3, line 4" in twice["html"]
     assert "called from nb.ipynb, cell 5, line 3" in twice["text"]
     assert "nb.ipynb, cell 7, line 3    ndbisect.record('x', [1.0, 2.0])" in named["text"]
     assert (
