@@ -64,7 +64,7 @@ static bool has_placeholder(char *const *words, char *const *end)
 static int likeness(char *const *words, char *const *at)
 {
     char path[PATH_MAX];
-    if (strcmp(*at, "--") != 0 || !at[1] || at[1][0] == '-')
+    if (!*words || strcmp(*at, "--") != 0 || !at[1] || at[1][0] == '-')
         return 0;
     bool both_seeded = has_placeholder(words, at) && has_placeholder(at, NULL);
     return 4 * both_seeded + 2 * (strcmp(at[1], *words) == 0) + program_find(at[1], path);

@@ -141,10 +141,13 @@ bool metric_compile(struct metric *metric, const char *pattern, struct error *er
     bool any_case = starts_with(pattern, "(?i)");
     const char *body = pattern + (any_case ? strlen("(?i)") : 0);
     char *text = allocate(MOST_GROWTH * strlen(body) + sizeof after_label, 1);
-    struct translation translation = {metric, body, text};
+    bool is_label = !strpbrk(body, "([\\*+?{|");
+    /* "loss" does not mean "val_loss". */
+    struct translation translation = {metric, body,
+                                      is_label && isalnum((unsigned char)*body) ? stpcpy(text, "\\b") : text};
     struct error cause;
     bool fine = translate(&translation, &cause);
-    if (fine && !strpbrk(body, "([\\*+?{|")) {
+    if (fine && is_label) {
         while (translation.to > text && strchr(" :=", translation.to[-1]))
             translation.to--;
         memcpy(translation.to, after_label, sizeof after_label);

@@ -80,6 +80,7 @@ def test_the_text_gives_the_answer_first_and_what_would_settle_it(nd):
         (r"\[top\-1\] ([\d,]+(\.\d+)?)", "[top-1] 12,345.5", 12345.5),
         (r"step-(\d+)", "step-7,123", 7),
         ("eval_loss", "{'eval_loss': 0.42, 'epoch': 3.0}", 0.42),
+        ("loss", "loss: 0.1 - val_loss: 0.2", 0.1),
         ("top1:", "top1: 71.2 top5: 90", 71.2),
         (r"^[0-9.]+$", r"1.5\n2 s", 1.5),
     ],
