@@ -2,6 +2,7 @@
 #include "report/noise.h"
 #include "cmd/experiments.h"
 #include "cmd/workspace.h"
+#include "explain/guard.h"
 #include "noise/metric.h"
 #include "report/terminal.h"
 #include "trace/describe.h"
@@ -40,6 +41,18 @@ static bool read_result(struct survey *survey, const struct rerun *rerun, double
                : FAIL(error, "the command %s", describe_ending(&survey->finding->arena, &state));
 }
 
+/* The lab also stops at its limits, which is no failure. */
+static void note_failure_to_run(struct survey *survey)
+{
+    struct explanation *explanation = &survey->finding->explanation;
+    if (survey->lab.guard->halted)
+        survey->failure = survey->lab.stopped;
+    else if (!survey->lab.stopped && explanation->cautions.count > 0)
+        survey->failure = explanation->cautions.items[--explanation->cautions.count];
+    if (survey->failure)
+        print_message("%s", survey->failure);
+}
+
 /* Returns whether to go on. Leaving a failed run out would bias the rest. */
 static bool run_once(struct survey *survey, enum side side, size_t seed)
 {
@@ -58,11 +71,7 @@ static bool run_once(struct survey *survey, enum side side, size_t seed)
     struct sample sample = {side, seed};
     struct error error;
     if (!rerun) {
-        const struct explanation *explanation = &survey->finding->explanation;
-        if (!survey->lab.stopped && explanation->cautions.count > 0) {
-            survey->failure = explanation->cautions.items[--survey->finding->explanation.cautions.count];
-            print_message("%s", survey->failure);
-        }
+        note_failure_to_run(survey);
         return false;
     }
     if (!read_result(survey, rerun, &sample.value, &error)) {
@@ -103,7 +112,7 @@ static int report(struct survey *survey, const struct options *options, const ch
     struct noise *noise = &survey->noise;
     struct noise_report report = {&survey->design, noise, .explanation = &survey->finding->explanation,
                                   .directory = directory};
-    if (noise->samples.count < design_runs(&survey->design))
+    if (noise->samples.count < design_runs(&survey->design) && !survey->failure)
         report.stopped = survey->lab.stopped;
     for (int side = 0; side < survey->design.command_count; side++)
         report.commands[side] =
@@ -134,14 +143,19 @@ static int measure(struct survey *survey, const struct options *options)
     struct arena *arena = &survey->finding->arena;
     struct lab_options lab_options = experiment_options(options, workspace.path);
     lab_options.most_runs = option_number(options, OPTION_MAX_RUNS, (long)design_runs(design));
-    print_message("running %s %s at %s: %s", design->command_count > 1 ? "each of 2 commands" : "the command",
+    print_message("running %s %s at %s: %s. What they do to files is undone",
+                  design->command_count > 1 ? "each of 2 commands" : "the command",
                   words_count(arena, (uint64_t)design->repeats, "time"),
                   words_count(arena, design->seed_count, "seed"),
                   words_count(arena, design_runs(design), "run"));
     survey->recipe = recipe_here(arena, design->commands[SIDE_A]);
     lab_open(&survey->lab, survey->finding, NULL, &lab_options);
     run_all(survey);
-    bool kept = (survey->failure && survey->lab.reruns.count > 0) || !workspace_discard(&workspace);
+    if (survey->finding->explanation.trackers)
+        lab_caution(&survey->lab, "experiment trackers were offline: %s",
+                    survey->finding->explanation.trackers);
+    bool kept = (survey->failure && survey->lab.reruns.count > 0) || survey->lab.guard->holds_originals ||
+                !workspace_discard(&workspace);
     int status = report(survey, options, kept ? workspace.path : NULL);
     experiments_end(&survey->lab);
     return status;
@@ -205,6 +219,7 @@ const struct command command_noise = {
     .own_help =
         (const char *const[OPTION_COUNT]){
             [OPTION_OUTPUT] = "keep each run's output in DIR, which must be new or empty",
+            [OPTION_YES] = "accepted as for check; every run's changes to files are undone anyway",
             [OPTION_MAX_RUNS] = "stop after N runs, and report what is known",
             [OPTION_VERBOSE] = "show each run's metric, on standard error",
         },

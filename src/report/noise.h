@@ -8,7 +8,7 @@ struct noise_report {
     const struct design *design;
     const struct noise *noise;
     const char *commands[SIDES];
-    const struct explanation *explanation; /* for what the lab has to say */
+    const struct explanation *explanation; /* for the lab's cautions */
     const char *stopped;                   /* why some runs were not made, or NULL */
     const char *directory;                 /* where the runs' output was kept, or NULL */
 };

@@ -54,8 +54,6 @@ void noise_print_json(const struct noise_report *report)
     const struct noise *noise = report->noise;
     const struct explanation *explanation = report->explanation;
     json_t *notes = json_array();
-    for (size_t i = 0; i < explanation->first_words.count; i++)
-        json_array_append_new(notes, json_text(explanation->first_words.items[i]));
     for (size_t i = 0; i < explanation->cautions.count; i++)
         json_array_append_new(notes, json_text(explanation->cautions.items[i]));
     json_print(json_pack("{si ss so so so so so so so sI so so so}", "schema", JSON_SCHEMA, "verdict",

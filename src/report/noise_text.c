@@ -128,8 +128,6 @@ void noise_print_text(const struct noise_report *report)
     fputs("\n\n", stdout);
     if (noise->reason)
         print_row(stdout, "reason", STYLE_PLAIN, noise->reason);
-    for (size_t i = 0; i < explanation->first_words.count; i++)
-        print_row(stdout, "caution", STYLE_UNSURE, explanation->first_words.items[i]);
     for (int side = 0; side < report->design->command_count; side++)
         print_variation(&arena, report, side);
     putchar('\n');

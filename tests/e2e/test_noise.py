@@ -33,7 +33,9 @@ def prepared(nd, name, shift, jitter):
     chance = random.Random(name)
     jitters = "".join(f"{shift + chance.gauss(0, jitter)}\n" for _ in range(100))
     nd.write(name, jitters)
-    count = f"{name}.count"
+    # What a run writes anywhere else is undone.
+    (nd.folder / ".cache").mkdir(exist_ok=True)
+    count = f".cache/{name}"
     script = (
         f"echo >>{count}; awk -v n=$(wc -l <{count}) "
         f"""'NR == n {{ printf "accuracy %.12f", 0.8 + 0.02 * sin({{seed}} * 7) + $1 }}' {name}"""
@@ -49,11 +51,11 @@ def test_the_statistics_are_those_of_scipy(nd):
         ("negligible", "paired", ["--gap", "0.05"], 0.01, 0.002),
         ("different", "welch", ["--seeds", "1", "-n", "4"], -0.05, 0.004),
     ]
-    reports = [noise(nd, "-y", *METRIC, "--gap", "0.01", *prepared(nd, "alone", 0, 0.003))]
+    reports = [noise(nd, *METRIC, "--gap", "0.01", *prepared(nd, "alone", 0, 0.003))]
     assert (reports[0]["verdict"], reports[0]["b"], reports[0]["runs"]) == ("measured", None, 10)
     for number, (verdict, method, flags, shift, jitter) in enumerate(cases):
         a, b = prepared(nd, f"a{number}", 0, 0.001), prepared(nd, f"b{number}", shift, jitter)
-        reports.append(noise(nd, "-y", *METRIC, *flags, *a, *b))
+        reports.append(noise(nd, *METRIC, *flags, *a, *b))
         assert (reports[-1]["verdict"], reports[-1]["difference"]["method"]) == (verdict, method)
     nd.execute(interpreter("scipy"), PROGRAMS / "noise_oracle.py", input=json.dumps(reports))
 
@@ -158,10 +160,18 @@ def test_zero_variance(nd):
     assert (shifted["verdict"], shifted["difference"]["p"]) == ("different", None)
 
 
+def test_runs_leave_files_as_they_were(nd):
+    nd.write("checkpoint", "7")
+    script = "echo accuracy $(cat checkpoint).{seed}; echo 9 >checkpoint; mkdir out{run}"
+    assert values(noise(nd, *METRIC, "--seeds", "2", "--", "sh", "-c", script)) == [7, 7, 7.1, 7.1]
+    assert {path.name: path.read_text() for path in nd.folder.iterdir()} == {"checkpoint": "7"}
+    assert "--reset" in noise(nd, *METRIC, "--reset", "false", "--", "sh", "-c", script)["error"]
+
+
 def test_an_interruption_leaves_no_child_and_tells_what_is_known(nd):
     os.mkfifo(nd.folder / "pipe")
     script = "echo accuracy 0.{seed}; [ {seed} != 2 ] || { setsid sleep 600 >pipe & wait; }"
-    command = [NDBISECT, "noise", "-y", "--json", *METRIC, "--", "sh", "-c", script]
+    command = [NDBISECT, "noise", "--json", *METRIC, "--", "sh", "-c", script]
     with subprocess.Popen(command, cwd=nd.folder, stdout=subprocess.PIPE) as process:
         with open(nd.folder / "pipe") as held_by_child:
             process.send_signal(signal.SIGINT)
