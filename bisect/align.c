@@ -13,8 +13,9 @@ struct pass {
     key_function *key;
     bool equal_counts; /* pairs only keys that both runs have equally often, each on one thread */
     bool tentative;
-    bool any_thread;  /* with equal_counts: on however many threads */
-    bool after_edits; /* runs only if the user's source files differ */
+    bool any_thread;   /* with equal_counts: on however many threads */
+    bool of_two_calls; /* runs only between two named regions */
+    bool after_edits;  /* runs only if the user's source files differ */
 };
 
 struct queue {
@@ -146,6 +147,35 @@ static uint64_t key_kind_and_shapes(const struct event *event)
                         event);
 }
 
+/* One function is called from two lines, perhaps with batches of two sizes. */
+static uint64_t key_call(const struct event *event)
+{
+    const struct op_info *info = event->info;
+    uint64_t hash = hash_pointer(hash_pointer(lane(event) + info->phase, info->name), info->forward);
+    FOR_OPERANDS (operand, event)
+        if (operand->form->flags & OPERAND_WEIGHT)
+            hash = hash_pointer(hash, operand->form->shape);
+    return event->background || event_is_row(event) ? 0 : hash_pointer(hash, info->site->layer);
+}
+
+static uint64_t key_call_and_rows(const struct event *event)
+{
+    uint64_t key = key_call(event);
+    FOR_OPERANDS (operand, event) {
+        const struct form *form = operand->form;
+        if (key && form->role == ROLE_TENSOR && form->ndim > 1)
+            key = hash_mix(hash_mix(key, (uint64_t)form->ndim), (uint64_t)form->shape[form->ndim - 1]);
+    }
+    return key;
+}
+
+static uint64_t key_call_in_function(const struct event *event)
+{
+    const struct frame *frame = site_location(event->info->site);
+    uint64_t key = key_call(event);
+    return frame && key ? hash_mix(hash_pointer(key, frame->file), (uint64_t)frame->line) : 0;
+}
+
 /* An edit moves lines, but seldom renames functions. */
 static uint64_t key_edited(const struct event *event)
 {
@@ -207,7 +237,11 @@ static const struct pass passes_by_position[] = {
     {key_identity},
     {key_background, .equal_counts = true, .any_thread = true},
     {key_edited, .equal_counts = true, .after_edits = true},
+    {key_call_in_function, .equal_counts = true, .of_two_calls = true},
+    {key_call_and_rows, .equal_counts = true, .of_two_calls = true},
+    {key_call, .equal_counts = true, .of_two_calls = true},
     {key_kind_and_shapes, .tentative = true},
+    {key_call, .tentative = true, .of_two_calls = true},
     {key_replaced, .tentative = true},
 };
 
@@ -332,6 +366,7 @@ void align_pairs(struct graph *graph)
     for (int side = 0; side < SIDES; side++)
         trace_lineages(&graph->runs[side]);
     for (size_t i = 0; i < COUNT_OF(passes_by_position); i++)
-        if (!passes_by_position[i].after_edits || graph->sources_differ)
+        if ((!passes_by_position[i].after_edits || graph->sources_differ) &&
+            (!passes_by_position[i].of_two_calls || runs_are_two_calls(graph->runs)))
             run_pass(graph, &passes_by_position[i]);
 }

@@ -3,6 +3,7 @@
 
 #include "bisect/conclusions.h"
 #include "bisect/fusion.h"
+#include "bisect/samples.h"
 #include "bisect/settings.h"
 
 #include <float.h>
@@ -94,6 +95,7 @@ static void compare_runs(struct finding *finding, struct graph *graph, const str
     build_runs(finding, graph);
     announce(options, "aligning ops");
     align_shards(graph);
+    graph->has_sample = samples_present(graph);
     align_pairs(graph);
     if (!doubt_related(finding, graph))
         return;

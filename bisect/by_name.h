@@ -25,6 +25,9 @@ const char *region_outcome(struct arena *arena, const struct named_region *regio
 /* Gives each excerpt a last op that hands over its outcome, so that what flowed in before is examined. */
 void outcomes_add_ops(struct trace *const excerpts[SIDES]);
 
+/* Whether its cause is a call that let something in. */
+bool origin_has_entry(const struct origin *origin);
+
 /* Words the origin that those ops became. */
 void outcomes_describe(struct finding *finding, struct origin *origin);
 

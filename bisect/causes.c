@@ -3,6 +3,7 @@
 #include "bisect/inquiry.h"
 #include "bisect/settings.h"
 #include "trace/describe.h"
+#include "trace/named_regions.h"
 
 #include <string.h>
 
@@ -14,6 +15,7 @@ static cause_rule *const rules_for_computed[] = {
     rule_precision,
     rule_math_mode,
     rule_row_batch,
+    rule_sample,
     rule_division,
     rule_devices,
     rule_kernel,
@@ -31,10 +33,13 @@ static cause_rule *const rules_for_computed[] = {
 };
 
 static cause_rule *const rules_for_others[] = {
-    rule_missing_wait, rule_corruption,  rule_uninitialized, rule_inherited,     rule_generator,
-    rule_key,          rule_row_input,   rule_rank_count,    rule_state,         rule_precision,
-    rule_devices,      rule_batch,       rule_other_work,    rule_arrival_order, rule_region,
-    rule_recorded,     rule_unseen_code, rule_argument,      rule_data,          NULL,
+    rule_missing_wait, rule_corruption, rule_uninitialized,
+    rule_sample,       rule_inherited,  rule_generator,
+    rule_key,          rule_row_input,  rule_rank_count,
+    rule_state,        rule_precision,  rule_devices,
+    rule_batch,        rule_other_work, rule_arrival_order,
+    rule_region,       rule_recorded,   rule_unseen_code,
+    rule_argument,     rule_data,       NULL,
 };
 
 void add_evidence(struct inquiry *inquiry, const char *format, ...)
@@ -86,6 +91,9 @@ bool blame_setting(struct inquiry *inquiry, enum cause_kind cause)
 bool note_commands(struct inquiry *inquiry)
 {
     bool differ = strcmp(inquiry->finding->commands[SIDE_A], inquiry->finding->commands[SIDE_B]) != 0;
+    /* Those of pytest only pick the tests. */
+    const struct named_region *region = inquiry->finding->traces[SIDE_A]->region;
+    differ &= !region || region->kind != REGION_OF_TEST;
     if (differ)
         add_evidence(inquiry, "the runs had different command lines");
     return differ;

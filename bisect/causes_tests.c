@@ -4,6 +4,10 @@
 #include "util/hash.h"
 #include "util/words.h"
 
+#define SEED "torch.seed"
+
+static const char seed_each[] = seed_each;
+
 enum {
     MOST_NAMED = 3
 };
@@ -30,7 +34,7 @@ static const struct shared_state {
      "torch.use_deterministic_algorithms"},
     {"torch.threads", "the thread count", CAUSE_REDUCTION_ORDER, NULL, "torch.set_num_threads",
      STATE_OF_THREADS},
-    {"torch.seed", "PyTorch's global generator", CAUSE_RNG, NULL, "torch.manual_seed(0)", STATE_SEED},
+    {SEED, "PyTorch's global generator", CAUSE_RNG, NULL, "torch.manual_seed(0)", STATE_SEED},
     {"numpy.random", "NumPy's global generator", CAUSE_RNG, NULL, "np.random.seed(0)", STATE_POSITION},
     {"random", "Python's random", CAUSE_RNG, NULL, "random.seed(0)", STATE_POSITION},
 };
@@ -160,6 +164,7 @@ static bool blame_state(const struct hearing *hearing, const struct shared_state
     const char *values = arena_format(arena, "%s is %s in A and %s in B when the test begins", state->label,
                                       value_at(hearing, hearing->tests[SIDE_A], AT_BEGINNING, state),
                                       value_at(hearing, hearing->tests[SIDE_B], AT_BEGINNING, state));
+    hearing->origin->evidence.count = culprit ? 0 : hearing->origin->evidence.count;
     if (culprit)
         blame(hearing, last[side], state->cause,
               arena_format(arena, "%s: in run %s, %s ran before it and left it so", values, side_name(side),
@@ -198,6 +203,33 @@ static bool blame_op(const struct hearing *hearing)
                            "fixture of function scope",
                            culprit->name));
     return true;
+}
+
+/* The generator is elsewhere, and an earlier test was the last to draw from it. */
+static bool blame_last_draw(const struct hearing *hearing)
+{
+    const struct op_ref *readers[] = {&hearing->origin->counterpart, &hearing->origin->at};
+    for (size_t i = 0; i < COUNT_OF(readers) && hearing->origin->cause == CAUSE_RNG; i++) {
+        const struct op_ref *reader = readers[i];
+        if (!reader->op || hearing->origin->of_outcome || !draws(reader->op) ||
+            !named_region_failed(hearing->arena, hearing->tests[reader->side]) ||
+            differ(named_region_fact(hearing->arena, hearing->tests[SIDE_A], AT_END, SEED),
+                   named_region_fact(hearing->arena, hearing->tests[SIDE_B], AT_END, SEED)))
+            continue;
+        const struct traced_op *op = reader->op;
+        while (op > reader->process->ops.items && !draws(--op)) {
+        }
+        const struct named_region *culprit =
+            draws(op) ? named_region_of_part(hearing->traces[reader->side], op->part) : NULL;
+        if (!culprit)
+            continue;
+        blame(hearing, culprit, CAUSE_RNG,
+              arena_format(hearing->arena, "in run %s, %s last drew from it, with %s",
+                           side_name(reader->side), culprit->name, describe_op(hearing->arena, op)),
+              seed_each);
+        return true;
+    }
+    return false;
 }
 
 /* No record shows what they did, so they are only suspects. */
@@ -253,7 +285,8 @@ void blame_earlier_tests(struct finding *finding, struct origin *origin)
     for (size_t i = 0; i < COUNT_OF(shared_states); i++)
         if (bears_on(&hearing, &shared_states[i]) && blame_state(&hearing, &shared_states[i]))
             return;
-    bool unexplained = origin->cause == CAUSE_UNKNOWN || origin->entries.count == 0;
-    if (is_vague(origin->cause) && unexplained && origin->kind != ORIGIN_COMPUTED)
+    if (blame_last_draw(&hearing))
+        return;
+    if (is_vague(origin->cause) && !origin_has_entry(origin) && origin->kind != ORIGIN_COMPUTED)
         list_predecessors(&hearing);
 }

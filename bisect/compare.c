@@ -1,6 +1,7 @@
 /* Compares the operands of one op in two runs. */
 #include "bisect/graph.h"
 #include "bisect/messages.h"
+#include "bisect/samples.h"
 
 #include <math.h>
 
@@ -94,6 +95,8 @@ static void add_aspect(struct graph *graph, const struct node *node, const struc
         is_gradient(node_event(node, SIDE_A), a) && is_gradient(node_event(node, SIDE_B), b);
     bool in_pieces = node_any_event(node)->message ? graph->merged : graph->split;
     LIST_ADD(graph->aspects, in_pieces ? compare_pieces(graph, node, a, b) : compare_operands(graph, a, b));
+    if (graph->has_sample)
+        samples_refine(graph, &graph->aspects.items[graph->aspects.count - 1]);
     if (graph->merged)
         message_refine(node, &graph->aspects.items[graph->aspects.count - 1]);
     graph->may_be_noise = false;

@@ -192,11 +192,13 @@ static const struct inflow *first_of(const struct calls *calls)
     return calls->sides[calls->sides[SIDE_A].count ? SIDE_A : SIDE_B].items[0];
 }
 
-/* Python looks for packages in the working directory too, whenever a library asks what is installed. */
+/* Python looks for packages in the working directory too, whenever a library asks what is installed, and
+ * pytest for tests. */
 static bool looks_for_packages(const struct inflow *inflow)
 {
     const struct call_site *site = inflow->site;
-    return site->frame_count > 0 && !site->frames[0].user && strstr(site->frames[0].file, "importlib") &&
+    return site->frame_count > 0 && !site->frames[0].user &&
+           (strstr(site->frames[0].file, "importlib") || strstr(site->frames[0].file, "_pytest/")) &&
            inflow->kind == INFLOW_LISTING;
 }
 

@@ -178,6 +178,9 @@ static void take_output(const struct graph *graph, struct node *node, const stru
                 fate & FATE_TRAINED ||
                 (is_result &&
                  (!left_over || is_last(graph, node->pieces[side][node->piece_count[side] - 1])));
+        /* What a named region leaves behind is read after it. */
+        node->per_piece_result |=
+            is_result && output->relation == RELATION_OPAQUE && graph->runs[side].trace->region;
         /* Adam's weights are blind to a factor in the gradient, but its moments are not. */
         if (output->relation == RELATION_SCALED && is_state)
             raise_sink(node, REACH_RESULT);

@@ -1,5 +1,6 @@
 /* Explains why a random generator is in another state in each run. */
 #include "bisect/graph.h"
+#include "trace/named_regions.h"
 
 enum {
     MOST_EXTRA_DRAWS = 100000
@@ -52,7 +53,8 @@ void follow_generator(struct graph *graph, struct node *node, const struct aspec
     for (int side = 0; side < SIDES && claim.clue == CLUE_RESEEDED && !pair; side++) {
         const struct event *extra = draw_from(draws[side], input->operands[!side]->digest);
         /* A run that was seeded afresh finds the other's early states too, but from an earlier step. */
-        if (extra && extra->step + 1 >= node_event(node, side)->step && draws[!side]) {
+        if (extra && extra->step + 1 >= node_event(node, side)->step &&
+            (draws[!side] || extra->op->part > PART_SETUP)) {
             claim.clue = CLUE_EXTRA_DRAW;
             claim.at = extra;
         }

@@ -121,6 +121,7 @@ struct graph {
     bool may_be_noise;  /* the operands being compared are gradients, or made from them */
     bool merged;        /* the runs have different numbers of ranks or replicas */
     bool split;         /* they divide some work differently, by ranks, replicas or batches */
+    bool has_sample;    /* one run computes alone some rows of the other's batch */
     bool sources_differ;
     bool sketched;   /* both traces are */
     bool incomplete; /* a trace lacks ops that its run had */

@@ -62,6 +62,9 @@ const char *unwatched_suspects(const struct inquiry *inquiry);
 /* causes_inherited.c */
 cause_rule rule_inherited;
 
+/* samples.c */
+cause_rule rule_sample;
+
 /* causes_host.c */
 cause_rule rule_unseen_code;
 

@@ -90,6 +90,14 @@ static void move_to_entry(struct finding *finding, struct origin *origin, const 
     origin->at.op = arena_copy(&finding->arena, &op, sizeof op);
 }
 
+bool origin_has_entry(const struct origin *origin)
+{
+    for (size_t i = 0; origin->entries.count > 0 && i < origin->evidence.count; i++)
+        if (strcmp(origin->evidence.items[i], origin->entries.items[0].text) == 0)
+            return true;
+    return false;
+}
+
 void outcomes_describe(struct finding *finding, struct origin *origin)
 {
     if (origin->at.op->info->name != outcome_op)
@@ -97,11 +105,9 @@ void outcomes_describe(struct finding *finding, struct origin *origin)
     origin->of_outcome = true;
     origin->inputs = origin->output = NULL;
     const char *quiet = finding->matched > 0 ? "no recorded op differs" : "no op was recorded";
-    const struct entry *entry = origin->entries.items;
-    for (size_t i = 0; entry && i < origin->evidence.count; i++) {
-        if (strcmp(origin->evidence.items[i], entry->text) != 0)
-            continue;
-        origin->evidence.items[0] = i > 0 ? quiet : entry->text;
+    if (origin_has_entry(origin)) {
+        const struct entry *entry = origin->entries.items;
+        origin->evidence.items[0] = strcmp(origin->evidence.items[0], entry->text) == 0 ? entry->text : quiet;
         if (site_location(entry->inflows[SIDE_A]->site))
             move_to_entry(finding, origin, entry->inflows[SIDE_A]);
         return;

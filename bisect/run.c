@@ -1,5 +1,6 @@
 #include "bisect/run.h"
 
+#include "trace/named_regions.h"
 #include "util/hash.h"
 
 uint64_t operand_content(const struct operand *operand)
@@ -26,6 +27,12 @@ size_t trace_trainers(const struct trace *trace)
         trainers += trace->processes.items[i].rank == trace->processes.items[0].rank &&
                     process_steps(&trace->processes.items[i]) > 0;
     return trainers;
+}
+
+bool runs_are_two_calls(const struct run runs[SIDES])
+{
+    const struct named_region *a = runs[SIDE_A].trace->region, *b = runs[SIDE_B].trace->region;
+    return a && b && a->name != b->name;
 }
 
 static bool trains(const struct trace_file *process)

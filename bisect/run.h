@@ -81,6 +81,9 @@ void run_build(struct run *run, const struct trace *trace, enum side side, uint3
 /* How many processes of the first rank finish a step. */
 size_t trace_trainers(const struct trace *trace);
 
+/* Whether they are regions of different names, whose ops have other callers even where they are the same. */
+bool runs_are_two_calls(const struct run runs[SIDES]);
+
 /* addresses.c: before flow_connect. */
 void addresses_join(struct run *run);
 

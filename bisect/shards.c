@@ -223,7 +223,7 @@ void align_shards(struct graph *graph)
         group_calls(graph, key_site_and_writers);
         group_calls(graph, key_site_and_shapes);
     }
-    if (graph->merged || graph->groups.count > 0 || graph->sources_differ)
+    if (graph->merged || graph->groups.count > 0 || graph->sources_differ || runs_are_two_calls(graph->runs))
         group_calls(graph, key_kind);
     graph->split = graph->merged || graph->groups.count > 0;
 }

@@ -21,8 +21,11 @@ static uint64_t born;
 
 /* Guards what follows, and keeps the notes in the order of the marks. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic uint32_t seen, open_count, own_marks;
-static uint64_t open_names[MAX_OPEN];
+static _Atomic uint32_t seen, open_count, open_by_user, own_marks;
+static struct open_region {
+    uint64_t name;
+    bool by_user;
+} open_regions[MAX_OPEN];
 
 static uint64_t now(void)
 {
@@ -63,6 +66,11 @@ static bool paused_at(uint32_t marks)
 bool probe_paused(void)
 {
     return paused_at(control->marks);
+}
+
+bool marks_want_rows(void)
+{
+    return open_by_user > 0 || seen & CONTROL_OPEN;
 }
 
 uint32_t probe_mark_count(void)
@@ -124,18 +132,21 @@ bool marks_admit(void)
     return true;
 }
 
-static void keep_open(uint64_t name)
+static void keep_open(struct open_region region)
 {
-    open_names[open_count < MAX_OPEN ? open_count : MAX_OPEN - 1] = name;
-    open_count += open_count < MAX_OPEN;
+    if (open_count == MAX_OPEN)
+        return;
+    open_by_user += region.by_user;
+    open_regions[open_count++] = region;
 }
 
 /* An end without a beginning must not pause the regions that are open. */
 static void close_open(uint64_t name)
 {
     for (uint32_t i = open_count; i-- > 0;) {
-        if (open_names[i] == name) {
-            open_names[i] = open_names[--open_count];
+        if (open_regions[i].name == name) {
+            open_by_user -= open_regions[i].by_user;
+            open_regions[i] = open_regions[--open_count];
             return;
         }
     }
@@ -155,7 +166,7 @@ void probe_mark(bool begins, const char *name, const char *facts)
     own_marks++;
     write_mark(begins ? NOTE_MARK_BEGIN : NOTE_MARK_END, line, facts);
     if (begins)
-        keep_open(hash_text(0, line));
+        keep_open((struct open_region){hash_text(0, line), !facts});
     else
         record_flush_inflows();
     unlock_marks(cancel_state);

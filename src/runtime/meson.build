@@ -3,7 +3,7 @@ runtime_sources = files(
   'exec.c', 'facts.c', 'file.c', 'handles.c', 'hook_names.c', 'hooks.c', 'hooks_entry.S', 'inflows.c',
   'libraries.c', 'pinned.c', 'record.c', 'references.c', 'shell.c', 'sketches.c', 'start.c', 'symbols.c')
 runtime_sources += files('capture.c', 'capture_files.c', 'capture_manifest.c')
-runtime_sources += files('marks.c')
+runtime_sources += files('marks.c', 'row_hashes.c')
 runtime_sources += files('call_note.c')
 runtime_sources += files('accesses.c')
 runtime_exports = meson.current_source_dir() / 'exports.map'

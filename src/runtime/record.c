@@ -110,6 +110,8 @@ struct op *op_begin(void)
 
 void record_release(struct op *op)
 {
+    if (op->rows)
+        rows_release(op);
     struct recorder *recorder = own_recorder;
     if (op->candidate)
         capture_release(op);
@@ -152,6 +154,8 @@ void op_add_tensor(struct op *op, const char *name, const struct tensor_view *te
     if (hashed)
         operand.digest = digest_tensor(tensor);
     add_operand(op, &operand, hashed && settings.sketch);
+    if (marks_want_rows() && hashed && !(flags & OPERAND_WEIGHT))
+        rows_add(op, tensor);
 }
 
 void op_add_hashed_tensor(struct op *op, const char *name, const struct tensor_view *tensor,
@@ -208,6 +212,7 @@ void record_write(struct op *op, const struct op_info *info, struct op_stamp sta
     if (!recorder->tail)
         recorder->tail = tail_create(writer);
     if (!recorder->tail || !inflows_write(recorder->tail) ||
+        (op->rows && !rows_write(op, recorder->tail, stamp.order)) ||
         !tail_add_op(recorder->tail, &whole, stamp, &op->operands))
         file_fail(errno);
     if (op->candidate)

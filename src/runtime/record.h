@@ -22,6 +22,7 @@ struct op {
     struct texts texts;
     struct device_work *work;    /* NULL unless it has a stream or a device tensor */
     struct candidate *candidate; /* NULL unless it may be captured */
+    struct kept_rows *rows;
     uint32_t step;
     bool in_call;
     int child_count;
@@ -32,6 +33,11 @@ struct op {
 struct op_stamp record_stamp(const struct op *op);
 void record_write(struct op *op, const struct op_info *info, struct op_stamp stamp);
 void record_release(struct op *op);
+
+/* row_hashes.c: of the operand that was added last. */
+void rows_add(struct op *op, const struct tensor_view *tensor);
+bool rows_write(const struct op *op, struct tail *tail, uint64_t order);
+void rows_release(struct op *op);
 
 /* children.c. Recording fails if memory is short. */
 size_t texts_add(struct texts *texts, const char *text);

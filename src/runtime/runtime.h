@@ -49,7 +49,8 @@ void record_flush_inflows(void);
 void marks_start(void);
 void marks_forked(void);
 void marks_describe(void (*note)(const char *key, const char *value));
-bool marks_admit(void); /* before an op or a step: false while recording is paused */
+bool marks_want_rows(void); /* within a region that the user has named; not a test's */
+bool marks_admit(void);     /* before an op or a step: false while recording is paused */
 
 /* inflows.c */
 void inflows_forking(void);

@@ -303,6 +303,16 @@ static void decode_inflow(struct decoder *decoder, struct cursor *fields)
     LIST_ADD(decoder->file->inflows, inflow);
 }
 
+static void decode_rows(struct decoder *decoder, struct cursor *fields)
+{
+    struct row_hashes rows = {take_number(fields)};
+    rows.operand = (uint32_t)take_below(fields, UINT32_MAX);
+    rows.count = (uint32_t)(remaining(fields) / sizeof *rows.hashes);
+    rows.hashes = arena_copy(&decoder->trace->arena, fields->at, rows.count * sizeof *rows.hashes);
+    if (!fields->bad)
+        LIST_ADD(decoder->file->rows, rows);
+}
+
 static void decode_record(struct decoder *decoder, uint64_t type, struct cursor *fields)
 {
     const void *value = NULL;
@@ -327,6 +337,9 @@ static void decode_record(struct decoder *decoder, uint64_t type, struct cursor 
         break;
     case RECORD_INFLOW:
         decode_inflow(decoder, fields);
+        break;
+    case RECORD_ROWS:
+        decode_rows(decoder, fields);
         break;
     case RECORD_OP:
         if (decoder->trace->depth == READ_ALL)

@@ -66,22 +66,33 @@ static uint32_t *find_owners(const struct trace *trace, const struct trace_file 
     return owners;
 }
 
-/* Goes backwards: returns whether the op writes a storage that later ones read, and if so wants its own. */
+/* A generator is seeded, and a library's buffer refilled, with no op: only equal values join those. */
+static uint64_t flow_key(const struct traced_op *op, const struct operand *operand)
+{
+    bool by_value = operand->form->role == ROLE_GENERATOR || (op_is_native(op) && !op->place);
+    return by_value && operand->storage
+               ? hash_bytes(operand->storage, &operand->digest, sizeof operand->digest)
+               : operand->storage;
+}
+
+/* Goes backwards: returns whether the op writes what later ones read, and if so wants what it reads itself.
+ */
 static bool feeds(const struct traced_op *op, struct map *wanted, bool anyway)
 {
     bool needed = anyway;
-    for (uint32_t i = 0; i < op->operand_count; i++) {
-        const struct operand *operand = &op->operands[i];
-        if (!operand_written(operand) || !map_get(wanted, operand->storage))
+    for (const struct operand *operand = op->operands; operand && operand < op->operands + op->operand_count;
+         operand++) {
+        uint64_t key = flow_key(op, operand);
+        if (!operand_written(operand) || !map_get(wanted, key))
             continue;
         needed = true;
-        if (operand->form->flags & OPERAND_FRESH)
-            *map_slot(wanted, operand->storage) = NULL;
+        if (operand->form->flags & OPERAND_FRESH || key != operand->storage)
+            *map_slot(wanted, key) = NULL;
     }
     for (uint32_t i = 0; needed && i < op->operand_count; i++)
         if (!operand_written(&op->operands[i]) && op->operands[i].storage &&
             !(op->operands[i].form->flags & OPERAND_SHAPE_ONLY))
-            *map_slot(wanted, op->operands[i].storage) = wanted;
+            *map_slot(wanted, flow_key(op, &op->operands[i])) = wanted;
     return needed;
 }
 

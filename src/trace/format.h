@@ -53,7 +53,8 @@ enum record_type {
     RECORD_BEGIN,
     RECORD_NOTE,
     RECORD_OP,
-    RECORD_INFLOW
+    RECORD_INFLOW,
+    RECORD_ROWS
 };
 
 enum {

@@ -59,6 +59,20 @@ static int bounded(long long number)
     return number < 0 || number > INT_MAX / 2 ? 0 : (int)number;
 }
 
+static void index_rows(struct trace *trace, const struct trace_file *file)
+{
+    for (size_t i = 0; i < file->rows.count; i++) {
+        struct row_hashes *rows = &file->rows.items[i];
+        size_t index = process_op_index(file, rows->order);
+        const struct traced_op *op = index < file->ops.count ? &file->ops.items[index] : NULL;
+        const struct operand *operand = op && op->order == rows->order && rows->operand < op->operand_count
+                                            ? &op->operands[rows->operand]
+                                            : NULL;
+        if (operand && rows->count > 0 && operand->form->count % rows->count == 0)
+            *map_slot(&trace->rows, (uintptr_t)operand) = rows;
+    }
+}
+
 static bool read_file(struct trace *trace, const char *name, struct read_meter *meter, struct error *error)
 {
     struct trace_file file = {.name = arena_format(&trace->arena, "%s", name)};
@@ -95,6 +109,7 @@ static bool read_file(struct trace *trace, const char *name, struct read_meter *
             file.region_count += op_is_region(&file.ops.items[i]);
         trace->region_count += file.region_count;
         trace->op_count += file.ops.count - file.region_count;
+        index_rows(trace, &file);
         LIST_ADD(trace->processes, file);
     }
     return true;
@@ -163,6 +178,7 @@ static void free_file(struct trace_file *file)
     free(file->ops.items);
     free(file->inflows.items);
     free(file->marks.items);
+    free(file->rows.items);
 }
 
 /* With the library exported to a whole shell session, every `ls` leaves a launch of its own. */
@@ -283,6 +299,7 @@ void trace_free(struct trace *trace)
     free(trace->processes.items);
     free(trace->native_sites.items);
     map_free(&trace->seen_sites);
+    map_free(&trace->rows);
     arena_free(&trace->arena);
     free(trace);
 }

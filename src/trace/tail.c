@@ -299,6 +299,25 @@ bool tail_add_inflow(struct tail *tail, const struct inflow *inflow)
     return true;
 }
 
+bool tail_add_rows(struct tail *tail, const struct row_hashes *rows)
+{
+    size_t size = rows->count * sizeof *rows->hashes;
+    unsigned char *fields = malloc(size + 2 * (size_t)NUMBER_MAX_BYTES);
+    if (!fields)
+        return false;
+    unsigned char *end =
+        mempcpy(put_number(put_number(fields, rows->order), rows->operand), rows->hashes, size);
+    bool fits = true;
+    while (fits && !has_room(tail, (size_t)(end - fields)))
+        fits = make_room(tail);
+    if (fits) {
+        put_record(tail, RECORD_ROWS, fields, (size_t)(end - fields));
+        commit(tail);
+    }
+    free(fields);
+    return fits;
+}
+
 void tail_free(struct tail *tail)
 {
     munmap(tail->block.mapping, tail->block.mapping_size);

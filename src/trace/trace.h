@@ -6,6 +6,7 @@
 #include "digest/sketch.h"
 #include "trace/inflow.h"
 #include "trace/names.h"
+#include "trace/row_hashes.h"
 #include "trace/state.h"
 #include "util/error.h"
 #include "util/pool.h"
@@ -72,6 +73,7 @@ struct trace_file {
     size_t region_count;        /* among those */
     LIST(struct inflow) inflows;
     LIST(struct mark) marks;
+    LIST(struct row_hashes) rows;
     int rank;       /* 0 outside a distributed job */
     int world_size; /* 0 if unknown */
 };
@@ -107,6 +109,7 @@ struct trace {
     LIST(const struct call_site *) native_sites; /* as they were recorded; see lines/lines.h */
     struct map seen_sites;
     enum read_depth depth;
+    struct map rows;               /* the row_hashes of an operand, by its address */
     struct named_regions *regions; /* see named_regions.h; NULL in an excerpt */
     /* Of an excerpt: what it was cut from, and its region, which is NULL for what lies in none. */
     const struct trace *whole;

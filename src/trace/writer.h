@@ -6,6 +6,7 @@
 #include "digest/digest.h"
 #include "digest/sketch.h"
 #include "trace/inflow.h"
+#include "trace/row_hashes.h"
 #include "trace/state.h"
 
 struct writer;
@@ -78,4 +79,5 @@ struct tail *tail_create(struct writer *writer);
 bool tail_add_op(struct tail *tail, const struct op_info *info, struct op_stamp stamp,
                  struct operand_buffer *operands);
 bool tail_add_inflow(struct tail *tail, const struct inflow *inflow);
+bool tail_add_rows(struct tail *tail, const struct row_hashes *rows);
 void tail_free(struct tail *tail);
