@@ -6,7 +6,8 @@
 
 #define SEED "torch.seed"
 
-static const char seed_each[] = seed_each;
+static const char seed_each[] =
+    "seed the generator at the start of each test, as in an autouse fixture, or give each test its own";
 
 enum {
     MOST_NAMED = 3
@@ -191,9 +192,7 @@ static bool blame_op(const struct hearing *hearing)
         arena_format(hearing->arena, "this op belongs to %s, which ran before the test in run %s",
                      culprit->name, side_name(origin->at.side));
     if (draws(origin->at.op) && origin->cause == CAUSE_RNG)
-        blame(hearing, culprit, CAUSE_RNG, evidence,
-              "seed the generator at the start of each test, as in an autouse fixture, or give each test its "
-              "own");
+        blame(hearing, culprit, CAUSE_RNG, evidence, seed_each);
     else if (origin->kind != ORIGIN_STRUCTURE)
         blame(hearing, culprit, origin->cause, evidence, origin->fix);
     else
