@@ -91,14 +91,23 @@ static bool cause_is_seen(const struct origin *origin)
     case CAUSE_CODE_CHANGE:
         return origin->kind == ORIGIN_COMPUTED;
     case CAUSE_ALGORITHM_CHOICE:
-        return !other || op->info->name != other->info->name || op->info->kernel != other->info->kernel ||
-               origin->solo.faithful;
+        return !other || op->info->name != other->info->name || op->info->kernel != other->info->kernel;
     case CAUSE_PRECISION:
     case CAUSE_CORRUPTION:
         return true;
     default:
         return false;
     }
+}
+
+/* The op alone gave each run's bits from that run's settings or shapes, and from nothing else. */
+static bool replay_shows_cause(const struct origin *origin)
+{
+    const struct solo *solo = &origin->solo;
+    if (origin->cause == CAUSE_WORLD_SIZE || origin->cause == CAUSE_BATCH_SHAPE)
+        return solo->rows > 0 && solo->shows_difference;
+    return (origin->cause == CAUSE_REDUCTION_ORDER || origin->cause == CAUSE_ALGORITHM_CHOICE) &&
+           solo->faithful && solo->results == 1 && solo->other_results == 1;
 }
 
 static const char *fix_by_settings(const struct study *study, struct levers cure, bool keep_old)
@@ -161,7 +170,8 @@ void judge_differences(const struct trials *trials, struct levers cure, struct l
     origin->fix = fix;
     origin->proof.confirmed =
         origin->cause != CAUSE_UNKNOWN &&
-        (implied == origin->cause || (cause_is_seen(origin) && !is_confounded(study, cure, all)));
+        (implied == origin->cause ||
+         ((cause_is_seen(origin) || replay_shows_cause(origin)) && !is_confounded(study, cure, all)));
     origin->proof.settings = arena_allocate(arena, provocation.count + 1, sizeof *origin->proof.settings);
     for (size_t i = 0; i < provocation.count; i++)
         origin->proof.settings[i] = lever_name(&provocation.items[i]);
