@@ -49,6 +49,16 @@ static bool have_own_histories(const struct pair *pair)
            pair->regions[SIDE_A]->name == pair->regions[SIDE_B]->name;
 }
 
+/* With two seeds every draw differs, and earlier ones are no more to blame than this one. */
+static bool draws_with_one_seed(const struct origin *origin)
+{
+    const struct traced_op *a = origin->at.op, *b = origin->counterpart.op;
+    for (uint32_t i = 0; b && i < a->operand_count && i < b->operand_count; i++)
+        if (a->operands[i].form->role == ROLE_GENERATOR)
+            return a->operands[i].digest.high == b->operands[i].digest.high;
+    return false;
+}
+
 static struct finding *compare_pair(struct pair *pair, bool in_depth)
 {
     struct arena arena = {0};
@@ -61,8 +71,12 @@ static struct finding *compare_pair(struct pair *pair, bool in_depth)
     struct finding *finding = compare(pair, extras, false);
     /* The first op to read a value from before the region is only its messenger. */
     if (in_depth && extras && finding->origins.count && finding->origins.items[0].kind != ORIGIN_COMPUTED &&
-        !trace_is_paused(pair->traces[SIDE_A]) && !trace_is_paused(pair->traces[SIDE_B]))
+        !trace_is_paused(pair->traces[SIDE_A]) && !trace_is_paused(pair->traces[SIDE_B])) {
         finding = prefer_divergence(finding, compare(pair, extras | WITH_ANCESTORS, false));
+        if (draws_with_one_seed(finding->origins.items))
+            finding = prefer_divergence(finding,
+                                        compare(pair, extras | WITH_ANCESTORS | WITH_EARLIER_DRAWS, false));
+    }
     if (pair->outcomes_differ && finding->verdict != VERDICT_DIVERGED)
         finding = prefer_divergence(finding, compare(pair, extras, true));
     for (size_t i = 0; in_depth && i < finding->origins.count; i++)

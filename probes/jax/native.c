@@ -28,6 +28,11 @@ FUNCTION(recording)
     return py.PyBool_FromLong(probe_recording());
 }
 
+FUNCTION(paused)
+{
+    return py.PyBool_FromLong(probe_paused());
+}
+
 FUNCTION(attached)
 {
     const char *what;
@@ -157,6 +162,7 @@ FUNCTION(add_tensor)
     } else {
         op_add_hashed_tensor(op, name, &array.view, place, flags,
                              known == py._Py_NoneStruct ? hash_array(&array) : result);
+        op_add_rows(op, &array.view, flags);
     }
     py.PyBuffer_Release(&array.buffer);
     return python_none();
@@ -218,6 +224,7 @@ bool jax_fill_module(PyObject *module)
     }
     static PyMethodDef functions[] = {
         ROW(recording),
+        ROW(paused),
         ROW(attached),
         ROW(fail),
         ROW(note),

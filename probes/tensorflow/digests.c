@@ -1,5 +1,6 @@
 #include "probes/tensorflow/digests.h"
 
+#include "runtime/probe.h"
 #include "util/hash.h"
 
 #include <pthread.h>
@@ -15,6 +16,7 @@ struct known {
     size_t size;
     struct digest digest;
     uint64_t call;
+    uint32_t era;
     bool read;
 };
 
@@ -60,7 +62,7 @@ struct digest digest_of_write(const void *buffer, const void *data, size_t size)
     struct slot *slot = slot_of(buffer);
     pthread_mutex_lock(&lock);
     slot->buffer = buffer;
-    slot->known = (struct known){data, size, digest, current_call};
+    slot->known = (struct known){data, size, digest, current_call, probe_era()};
     pthread_mutex_unlock(&lock);
     return digest;
 }
@@ -77,7 +79,8 @@ struct digest digest_of_read(const void *buffer, const void *data, size_t size)
     struct slot *slot = slot_of(buffer);
     pthread_mutex_lock(&lock);
     bool same_call = slot->known.call && slot->known.call == current_call;
-    bool known = holds(slot, buffer, data, size) && (slot->known.read || same_call);
+    bool known =
+        holds(slot, buffer, data, size) && (slot->known.read || same_call) && slot->known.era == probe_era();
     struct digest digest = slot->known.digest;
     pthread_mutex_unlock(&lock);
     if (known)
@@ -85,8 +88,10 @@ struct digest digest_of_read(const void *buffer, const void *data, size_t size)
 
     digest = digest_bytes(data, size);
     pthread_mutex_lock(&lock);
-    if (holds(slot, buffer, data, size) && digest_equal(digest, slot->known.digest))
+    if (holds(slot, buffer, data, size) && digest_equal(digest, slot->known.digest)) {
         slot->known.read = true;
+        slot->known.era = probe_era();
+    }
     pthread_mutex_unlock(&lock);
     return digest;
 }

@@ -189,10 +189,12 @@ static void record_in_buffer(struct op *op, const char *name, const struct tenso
         op_add_device_tensor(op, name, view, place, flags);
     else if (flags & OPERAND_NO_DIGEST || (flags & (OPERAND_FRESH | OPERAND_WRITTEN)) == OPERAND_FRESH)
         op_add_tensor(op, name, view, place, flags);
-    else if (flags & OPERAND_WRITTEN)
-        op_add_hashed_tensor(op, name, view, place, flags, digest_of_write(root, view->data, size));
-    else
-        op_add_hashed_tensor(op, name, view, place, flags, digest_of_read(root, view->data, size));
+    else {
+        op_add_hashed_tensor(
+            op, name, view, place, flags,
+            (flags & OPERAND_WRITTEN ? digest_of_write : digest_of_read)(root, view->data, size));
+        op_add_rows(op, view, flags);
+    }
 }
 
 struct tensor_view tensor_view_of(const Tensor *tensor, int64_t shape[TENSOR_MAX_DIMS])

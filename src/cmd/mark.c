@@ -168,14 +168,15 @@ const struct command command_mark = {
     .name = "mark",
     .usage = "DIR NAME [--end | -- COMMAND...]",
     .summary = "Begin or end a named region in the trace of a program that is running",
-    .details = "Returns once the mark is in force. With a command, the region lasts as long as the command, "
-               "which is\n"
-               "not traced, and mark exits as it did. Exits with 2 if the mark cannot be made.\n\n"
-               "Example:\n"
-               "  ndbisect trace --paused -o t -- llama-server -m model.gguf &\n"
-               "  ndbisect mark t cold -- curl -d @request.json 127.0.0.1:8080/completion\n"
-               "  ndbisect mark t warm -- curl -d @request.json 127.0.0.1:8080/completion\n"
-               "  ndbisect diff t:cold t:warm\n",
+    .details =
+        "Returns once the mark is in force. With a command, the region lasts as long as the command, "
+        "which is\n"
+        "not traced, and mark exits as it did. Exits with 2 if the mark cannot be made.\n\n"
+        "Start the program first, as in `ndbisect trace --paused -o t -- llama-server -m model.gguf &`.\n\n"
+        "Example:\n"
+        "  ndbisect mark t cold -- curl -d @request.json 127.0.0.1:8080/completion\n"
+        "  ndbisect mark t warm -- curl -d @request.json 127.0.0.1:8080/completion\n"
+        "  ndbisect diff t:cold t:warm\n",
     .options = TAKES(OPTION_END),
     .trouble = EXIT_TROUBLE,
     .run = run,

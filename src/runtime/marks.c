@@ -73,6 +73,11 @@ bool marks_want_rows(void)
     return open_by_user > 0 || seen & CONTROL_OPEN;
 }
 
+uint32_t probe_era(void)
+{
+    return starts_paused ? own_marks + control->marks : 0;
+}
+
 uint32_t probe_mark_count(void)
 {
     return own_marks;

@@ -36,6 +36,9 @@ bool probe_paused(void);
 void probe_mark(bool begins, const char *name, const char *facts);
 uint32_t probe_mark_count(void);
 
+/* Changes whenever recording may have been paused: a digest that was kept from before may be stale. */
+uint32_t probe_era(void);
+
 /* Whether tensors get sketches as well as digests. */
 bool probe_sketching(void);
 
@@ -103,6 +106,9 @@ void op_add_tensor(struct op *op, const char *name, const struct tensor_view *te
 /* The same for a tensor of at most TENSOR_MAX_DIMS whose digest the probe has already. */
 void op_add_hashed_tensor(struct op *op, const char *name, const struct tensor_view *tensor,
                           struct place place, unsigned flags, struct digest digest);
+
+/* After op_add_hashed_tensor, for a tensor that can be read and may be a batch; see trace/row_hashes.h. */
+void op_add_rows(struct op *op, const struct tensor_view *tensor, unsigned flags);
 
 /* An argument passed by value: one number (`count` < 0), a list of numbers, or DTYPE_TEXT. Only its digest is
  * kept. */

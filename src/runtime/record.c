@@ -154,8 +154,7 @@ void op_add_tensor(struct op *op, const char *name, const struct tensor_view *te
     if (hashed)
         operand.digest = digest_tensor(tensor);
     add_operand(op, &operand, hashed && settings.sketch);
-    if (marks_want_rows() && hashed && !(flags & OPERAND_WEIGHT))
-        rows_add(op, tensor);
+    op_add_rows(op, tensor, flags);
 }
 
 void op_add_hashed_tensor(struct op *op, const char *name, const struct tensor_view *tensor,

@@ -34,8 +34,7 @@ struct op_stamp record_stamp(const struct op *op);
 void record_write(struct op *op, const struct op_info *info, struct op_stamp stamp);
 void record_release(struct op *op);
 
-/* row_hashes.c: of the operand that was added last. */
-void rows_add(struct op *op, const struct tensor_view *tensor);
+/* row_hashes.c */
 bool rows_write(const struct op *op, struct tail *tail, uint64_t order);
 void rows_release(struct op *op);
 

@@ -77,7 +77,7 @@ static uint64_t flow_key(const struct traced_op *op, const struct operand *opera
 
 /* Goes backwards: returns whether the op writes what later ones read, and if so wants what it reads itself.
  */
-static bool feeds(const struct traced_op *op, struct map *wanted, bool anyway)
+static bool feeds(const struct traced_op *op, struct map *wanted, bool anyway, unsigned extras)
 {
     bool needed = anyway;
     for (const struct operand *operand = op->operands; operand && operand < op->operands + op->operand_count;
@@ -91,6 +91,7 @@ static bool feeds(const struct traced_op *op, struct map *wanted, bool anyway)
     }
     for (uint32_t i = 0; needed && i < op->operand_count; i++)
         if (!operand_written(&op->operands[i]) && op->operands[i].storage &&
+            (op->operands[i].form->role != ROLE_GENERATOR || extras & WITH_EARLIER_DRAWS) &&
             !(op->operands[i].form->flags & OPERAND_SHAPE_ONLY))
             *map_slot(wanted, flow_key(op, &op->operands[i])) = wanted;
     return needed;
@@ -104,13 +105,13 @@ static uint32_t part_of(const struct named_region *test)
 
 /* The part of each op up to `end`, or UINT32_MAX for one that the region's do not descend from. */
 static uint32_t *find_parts(const struct trace *trace, const struct trace_file *process, size_t first,
-                            size_t end)
+                            size_t end, unsigned extras)
 {
     uint32_t *parts = find_owners(trace, process);
     struct map wanted = {0};
     for (size_t i = end; i-- > 0;) {
         enum region_kind kind = parts[i] ? trace->regions->all.items[parts[i] - 1].kind : REGION_OF_USER;
-        if (!feeds(&process->ops.items[i], &wanted, i >= first))
+        if (!feeds(&process->ops.items[i], &wanted, i >= first, extras))
             parts[i] = UINT32_MAX;
         else if (i >= first)
             parts[i] = kind == REGION_OF_FIXTURE ? PART_SETUP : PART_OWN;
@@ -138,7 +139,8 @@ static void add_stretch(struct trace *excerpt, const struct stretch *stretch, un
     bool trains = steps > 0 && process->state.progress > 0;
     size_t first = process_op_index(process, stretch->first_order),
            end = process_op_index(process, stretch->end_order);
-    uint32_t *parts = extras & WITH_ANCESTORS ? find_parts(excerpt->whole, process, first, end) : NULL;
+    uint32_t *parts =
+        extras & WITH_ANCESTORS ? find_parts(excerpt->whole, process, first, end, extras) : NULL;
     for (size_t i = parts ? 0 : first; i < end; i++) {
         struct traced_op op = process->ops.items[i];
         op.step = step_within(stretch, op.step);

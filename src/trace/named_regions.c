@@ -91,7 +91,11 @@ static struct intervals pair_marks(const struct trace *trace, struct named_regio
 static struct stretch stretch_between(const struct trace_file *process, const struct mark *begin,
                                       const struct mark *end)
 {
-    return (struct stretch){process, begin->order, end ? end->order : UINT64_MAX, begin->step,
+    /* A framework may count a step only when the next one begins. */
+    size_t first = process_op_index(process, begin->order);
+    bool has_op = first < process->ops.count && (!end || process->ops.items[first].order < end->order);
+    return (struct stretch){process, begin->order, end ? end->order : UINT64_MAX,
+                            has_op ? process->ops.items[first].step : begin->step,
                             end ? end->step : process_steps(process)};
 }
 
@@ -144,9 +148,8 @@ static void add_child(struct named_regions *regions, const struct intervals *int
         const struct interval *interval = &intervals->items[i];
         if (born < interval->begin->time || (interval->end && born > interval->end->time))
             continue;
-        const struct mark start = {.step =
-                                       file_note(child, "process.forked_from") ? interval->begin->step : 0};
-        LIST_ADD(regions->all.items[interval->region].stretches, stretch_between(child, &start, NULL));
+        LIST_ADD(regions->all.items[interval->region].stretches,
+                 stretch_between(child, &(struct mark){0}, NULL));
     }
 }
 

@@ -70,7 +70,8 @@ enum excerpt_extra {
     WITH_ANCESTORS = 1 << 1,       /* also the earlier ops that the region's descend from, as step 0 */
     ONLY_UNMARKED = 1 << 2,        /* of a whole trace, what lies in no region */
     ANY_ENDING = 1 << 3,           /* every process passes for one that ended well */
-    WITHOUT_PAUSE = 1 << 4         /* it passes for a trace that was never paused */
+    WITHOUT_PAUSE = 1 << 4,        /* it passes for a trace that was never paused */
+    WITH_EARLIER_DRAWS = 1 << 5    /* a draw descends from the one before it */
 };
 
 /* Of an excerpt's op. Any other is an earlier test's. */

@@ -9,6 +9,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+from conftest import interpreter
 from harness import LIBRARY, NDBISECT, PROGRAMS, ROOT
 
 # Records each line that it is sent, as often as the line says, and answers.
@@ -211,3 +212,16 @@ def test_what_a_region_finds_in_memory(calls):
     assert (report["cause"]["kind"], report["first"]["step"]) == ("state", 0)
     report = calls.compare("first", "restored")
     assert (report["verdict"], report["steps"]) == ("identical", 2)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("framework", ["jax", "tensorflow"])
+def test_other_frameworks_while_paused(nd, framework):
+    trace = nd.trace(
+        interpreter(framework), PROGRAMS / "regions" / f"paused_{framework}.py", flags=["--paused"]
+    )
+    assert nd.show(trace)["ops"] == sum(regions(nd, trace.path).values())
+    verdicts = [
+        diff(nd, f"{trace.path}:first", f"{trace.path}:{name}") for name in ("same", "alone", "changed")
+    ]
+    assert [report["verdict"] for report in verdicts] == ["identical", "identical", "diverged"]

@@ -165,6 +165,8 @@ class Observer:
         self.steps.recorded(program)
 
     def put(self, values: tuple[Any, ...], results: list[Any]) -> None:
+        if native.paused():
+            return
         for value, result in zip(values, results):
             source, array = unwrap(value), unwrap(result)
             if not isinstance(array, ArrayImpl):
@@ -182,6 +184,8 @@ class Observer:
 
     def exported(self, array: Any, values: Any = None) -> None:
         """The program has waited for the array itself."""
+        if native.paused():
+            return
         self.steps.finish()
         record = Record("device_get", native.site_here(), native.EXPORT)
         record.inputs = [Operand("", array if on_host(array) else values, history_of(array))]

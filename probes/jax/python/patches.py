@@ -33,6 +33,8 @@ def guarded(work: Callable[..., Any], *arguments: Any) -> Any:
 
 def execute(original: Any) -> Any:
     def call(self: Any, *arguments: Any) -> Any:
+        if native.paused() and not observer.queue.records:
+            return original(self, *arguments)
         begun = guarded(observer.before, self, arguments)
         try:
             results = original(self, *arguments)

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+torch.randn(2)
 UNSEEDED = torch.randn(8)
 torch.set_num_threads(1)
 torch.manual_seed(0)
