@@ -211,7 +211,8 @@ const struct factor factors[SHAKE_FACTORS] = {
     {"instruction-set", "the instruction set", CAUSE_ALGORITHM_CHOICE, LEVELS, vary_instructions,
      observe_instructions, .unseen = "no library was seen to take a lesser one",
      .fix = "use one kind of CPU, or name a set that all of them have, in the command: env "
-            "ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_CBWR=COMPATIBLE OPENBLAS_CORETYPE=Haswell"},
+            "ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_CBWR=COMPATIBLE OPENBLAS_CORETYPE=Haswell, "
+            "or for JAX XLA_FLAGS=" XLA_LIMIT "AVX2"},
     {"directory-order", "the directory order", CAUSE_INPUT_DATA, 2, vary_listings, observe_pins, PIN_LISTINGS,
      "the pin did not reach the program",
      "sort the names of every folder or archive that the program lists, as with sorted(os.listdir(path))",

@@ -204,12 +204,14 @@ def test_tensorflow(nd, any_tensorflow_python):
 def test_llama_cpp_samples_alike(nd):
     llama = interpreter("llama")
     nd.execute(llama, PROGRAMS / "ggml" / "make_model.py", "tiny.gguf")
-    options = "-m tiny.gguf -p river -c 256 -t 1 -n 40 -no-cnv --ignore-eos --temp 5".split()
+    options = "-m tiny.gguf -p river -c 256 -t 1 -n 4 -no-cnv --ignore-eos --temp 5".split()
+    # Its logger may not have printed the last tokens when it exits, so the traces are compared.
     first, second, other = (
-        pinned(nd, pins, llama.parent / "llama-completion", *options).stdout
+        nd.trace(llama.parent / "llama-completion", *options, flags=["--pin", pins])
         for pins in ("entropy", "entropy", "entropy=1")
     )
-    assert first == second != other
+    assert nd.diff(first, second)["verdict"] == "identical"
+    assert nd.diff(first, other)["cause"]["kind"] == "rng"
 
 
 @pytest.mark.long

@@ -87,7 +87,7 @@ def test_an_unfinished_shake_is_inconclusive(native):
 
 
 def test_a_program_that_drifts_blames_no_factor(native):
-    report, factors = shake(native, "./shaky", "drift", flags=["--yes"])
+    report, factors = shake(native, "./shaky", "drift")
     assert report["cause"]["confidence"] != "confirmed"
     assert "depends" not in results(factors)
 

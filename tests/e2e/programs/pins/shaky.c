@@ -38,14 +38,11 @@ static double list(void)
     return code;
 }
 
-/* From the third run on, it is another program. */
+/* After the plain runs, it is another program. A count kept in a file would be undone between runs. */
 static double drift(void)
 {
-    FILE *file = fopen("runs", "a");
-    fputc('.', file);
-    long runs = ftell(file);
-    fclose(file);
-    return runs > 2;
+    const char *trace = getenv("NDBISECT_OUT");
+    return trace && strstr(trace, "/rerun");
 }
 
 int main(int count, char **words)
