@@ -12,6 +12,9 @@ static const double LEAST_AMPLIFICATION = 1.5; /* less is within the error of th
 
 static const double LARGEST_RELATIVE_CHANGE = 10; /* beyond it, another input brought the difference */
 
+/* A relative difference that grows by less than this hardly grows. */
+static const double CLEAR_AMPLIFICATION = 4;
+
 static double carried(const struct node *node)
 {
     return node->output.relation == RELATION_DIFFERENT ? node->output.distance : NO_DISTANCE;
@@ -92,18 +95,33 @@ static int end_rank(const struct node *node)
     return node->sink == REACH_WEIGHTS ? 2 : 1;
 }
 
-/* A difference that stays the same part of its tensor still grows where the values do. */
-static void find_absolute_amplifier(struct spread *spread)
+/* Several origins may feed one op, so the factor is taken from its input that is furthest apart. */
+static double absolute_factor(const struct graph *graph, const struct node *node, struct growth before)
 {
+    struct growth after = growth_at(node);
+    double distance = before.distance, absolute = before.absolute;
+    for (size_t edge = node->first_edge; edge < node->end_edge; edge++) {
+        const struct node *parent = graph->edges.items[edge];
+        if (shows_growth(parent)) {
+            distance = fmax(distance, growth_at(parent).distance);
+            absolute = fmax(absolute, growth_at(parent).absolute);
+        }
+    }
+    return absolute > 0 && after.distance < LARGEST_RELATIVE_CHANGE * distance ? after.absolute / absolute
+                                                                               : 0;
+}
+
+/* A difference that stays the same part of its tensor still grows where the values do. */
+static void find_absolute_amplifier(const struct graph *graph, const struct node *const *backwards,
+                                    struct spread *spread)
+{
+    double least = fmax(LEAST_AMPLIFICATION, spread->amplification * CLEAR_AMPLIFICATION);
     for (size_t i = 1; i < spread->path.count && spread->path.count == spread->path_length; i++) {
-        const struct growth *growth = &spread->path.items[i];
         double factor =
-            growth[-1].absolute > 0 && growth->distance < LARGEST_RELATIVE_CHANGE * growth[-1].distance
-                ? growth->absolute / growth[-1].absolute
-                : 0;
-        if (factor >= LEAST_AMPLIFICATION && factor > spread->amplification && isfinite(factor)) {
+            absolute_factor(graph, backwards[spread->path.count - 1 - i], spread->path.items[i - 1]);
+        if (factor >= least && factor > spread->amplification && isfinite(factor)) {
             spread->amplification = factor;
-            spread->amplifier = *growth;
+            spread->amplifier = spread->path.items[i];
             spread->amplifies_values = true;
         }
     }
@@ -134,8 +152,8 @@ static void trace_path(const struct graph *graph, const struct descendants *desc
             spread->amplifier = growth_at(node);
         }
     }
-    if (graph->sketched && !spread->amplifier.at.op)
-        find_absolute_amplifier(spread);
+    if (graph->sketched && spread->amplification < CLEAR_AMPLIFICATION)
+        find_absolute_amplifier(graph, backwards.items, spread);
     free(backwards.items);
 }
 

@@ -13,8 +13,11 @@ enum {
 
 static void note_node(struct call_note *note, const OpKernel *running)
 {
-    static void (*_Atomic serialize)(struct cxx_string *, const void *);
-    if (!serialize && !(serialize = find_symbol(SERIALIZE))) {
+    static void *_Atomic found;
+    if (found == NULL)
+        found = find_symbol(SERIALIZE);
+    void (*serialize)(struct cxx_string *, const void *) = found;
+    if (!serialize) {
         call_note_obstacle(note, "attributes that this build does not let out");
         return;
     }

@@ -33,7 +33,8 @@ bool solo_tool_unpack(struct arena *arena, const char *folder, struct error *err
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         const char *path = arena_format(arena, "%s/%s", folder, files[i].path);
         FILE *file = fopen(path, "wxe");
-        if (!file || (fputs(files[i].source, file) < 0) | (fclose(file) != 0))
+        bool written = file && fputs(files[i].source, file) >= 0;
+        if (!file || fclose(file) != 0 || !written)
             return FAIL(error, "cannot write %s: %s", path, strerror(errno));
     }
     return true;

@@ -24,6 +24,9 @@ for path in sorted(Path(sys.argv[1]).glob("capture/*/manifest.json")):
             replay = Replay(framework, [call, call], Settings([manifest, manifest]), Path(folder))
             trial = replay.try_side(0, replay.threads(0), alike=False)
             outcome |= {"faithful": trial.faithful, "way": trial.way, "lines": trial.run.lines}
+            for way in framework.ways(call)[1:]:
+                outputs = replay.bench.repeat(replay.run(0, replay.body(call, way), replay.threads(0)))[1][0]
+                outcome["faithful"] &= replay.gave_its_output(0, outputs)
             wide = replay.try_float64([call], False, Path(folder))
             if wide:
                 pairs = zip(trial.results[0], wide.outputs, strict=True)
