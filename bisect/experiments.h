@@ -39,10 +39,10 @@ struct explanation {
     struct shake shake;
     unsigned reruns;
     LIST(const char *) first_words; /* what the user must know before the finding */
-    const char *crossing; /* a clause on what one run of a command took from the other before the origin */
-    const char *undone;   /* the files for whose sake `check` undid its runs, or NULL */
-    const char *output;   /* the folder with what the last such run wrote, or NULL */
-    const char *trackers; /* those that were put offline, or NULL */
+    bool shares_files;              /* one run read what the other made, and that is not why they differ */
+    const char *undone;             /* the files for whose sake `check` undid its runs, or NULL */
+    const char *output;             /* the folder with what the last such run wrote, or NULL */
+    const char *trackers;           /* those that were put offline, or NULL */
     LIST(const char *) cautions;
     LIST(const char *) changes; /* all that it takes, in the order found */
     const char *command;        /* with all of them applied from outside, or NULL */

@@ -82,7 +82,8 @@ enum remedy {
 /* In the words of the framework that ran the op. */
 const char *remedy_text(const struct op_ref *at, enum remedy remedy);
 
-/* A way to remove a cause from outside the program: a pin (job/pins.h), or else a variable. */
+/* A way to remove a cause from outside the program: a pin (job/pins.h), or else a variable, or else a run
+ * that finds no other's files. */
 struct intervention {
     enum cause_kind cause;
     const char *pin, *variable;
@@ -98,6 +99,8 @@ struct intervention {
     } suits;
     bool outside_ops; /* it cannot change what an op makes of equal inputs */
 };
+
+extern const char fix_by_own_files[];
 
 /* Ends with a row that has no `fix`. Of two that both work, the earlier names the cause. */
 extern const struct intervention interventions[];

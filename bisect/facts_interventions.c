@@ -5,7 +5,11 @@
 
 #define ENTRY(kind) (1U << ENTRY_##kind)
 
+const char fix_by_own_files[] = "give each run a place of its own, with {run} in the command (as in "
+                                "--output-dir out/{run}), or clear it before each with --reset CMD";
+
 const struct intervention interventions[] = {
+    {CAUSE_STATE, .effect = "when neither finds the other's files", .fix = fix_by_own_files},
     {CAUSE_RNG, PIN_ENTROPY, .effect = "with every unseeded generator given a fixed seed",
      .fix = "seed every generator that the program or its libraries draw from",
      .entries = ENTRY(UNSEEDED) | ENTRY(ENTROPY), .suits = FOR_ONE_THAT_VARIES},
@@ -37,6 +41,8 @@ bool intervention_applies(const struct intervention *row, const struct origin *o
     if (row->notes[0] && !file_note(process, row->notes[0]) &&
         !(row->notes[1] && file_note(process, row->notes[1])))
         return false;
+    if (row->cause == CAUSE_STATE)
+        return origin->crossed;
     if (row->outside_ops && origin->kind == ORIGIN_COMPUTED)
         return false;
     return row->suits != (repeats ? FOR_ONE_THAT_VARIES : FOR_ONE_THAT_REPEATS);

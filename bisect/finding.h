@@ -157,7 +157,7 @@ struct origin {
     enum origin_kind kind;
     struct op_ref at, counterpart;
     bool in_one_run; /* only the run of `at` has the op */
-    bool crossed;    /* it is blamed on explanation.crossing */
+    bool crossed;    /* it is blamed on files that the other run left */
     bool split;      /* its output is a partial sum in one run */
     bool in_helper;  /* a process that does not train, such as a loader's worker; the step is where its value
                             arrives */

@@ -148,6 +148,7 @@ static int measure(struct survey *survey, const struct options *options)
                   words_count(arena, (uint64_t)design->repeats, "time"),
                   words_count(arena, design->seed_count, "seed"),
                   words_count(arena, design_runs(design), "run"));
+    print_message("each run's changes to files are undone, and experiment trackers are put offline");
     survey->recipe = recipe_here(arena, design->commands[SIDE_A]);
     lab_open(&survey->lab, survey->finding, NULL, &lab_options);
     run_all(survey);

@@ -117,7 +117,7 @@ void changes_conclude(const struct changes *changes)
     const char *variables = "", *pins = lab->recipes[SIDE_A]->pins;
     for (size_t i = 0; i < changes->levers.count; i++) {
         const struct lever *lever = &changes->levers.items[i];
-        if (!lever->intervention)
+        if (!lever->intervention || lever->kind == LEVER_AFRESH)
             return;
         if (lever->kind == LEVER_PIN)
             pins = words_join(arena, pins, ",", lever->name);

@@ -1,6 +1,7 @@
 /* Finds what one run took from the other, as a run does that resumes from the other's checkpoint. */
 #include "explain/guard.h"
 
+#include "bisect/facts.h"
 #include "util/text.h"
 
 struct crossing {
@@ -120,15 +121,14 @@ static bool has_own_reason(const struct origin *origin)
            origin->cause != CAUSE_BATCH_SHAPE;
 }
 
-void crossing_blame(struct finding *finding, struct origin *origin)
+static void blame(struct origin *origin, const char *evidence)
 {
     origin->cause = CAUSE_STATE;
     origin->crossed = true;
     origin->evidence.count = 0;
     origin->entries.count = 0;
-    LIST_ADD(origin->evidence, finding->explanation.crossing);
-    origin->fix = "give each run a place of its own, with " RUN_PLACEHOLDER " in the command (as in "
-                  "--output-dir out/" RUN_PLACEHOLDER "), or clear it before each with --reset CMD";
+    LIST_ADD(origin->evidence, evidence);
+    origin->fix = fix_by_own_files;
 }
 
 static void report(struct crossing *crossing)
@@ -150,12 +150,12 @@ static void report(struct crossing *crossing)
     LIST_ADD(finding->explanation.first_words,
              arena_format(&finding->arena, "Run %s: the runs did not start alike.", clause));
     /* Another command may be meant to resume, and then its own cause and fix stand. */
-    if (!crossing->origin || !crossing->precedes ||
-        strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) != 0)
+    if (!crossing->origin || strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) != 0)
         return;
-    finding->explanation.crossing = arena_format(&finding->arena, "run %s", clause);
-    if (!has_own_reason(crossing->origin))
-        crossing_blame(finding, finding->origins.items);
+    if (crossing->precedes && !has_own_reason(crossing->origin))
+        blame(finding->origins.items, arena_format(&finding->arena, "run %s", clause));
+    else
+        finding->explanation.shares_files = true;
 }
 
 void crossing_find(struct finding *finding)

@@ -255,6 +255,7 @@ struct footprint *footprint_read(const struct journal *journal)
     FILE *log = fopen(arena_format(&footprint->arena, "%s/" JOURNAL_LOG, journal->folder), "re");
     while (log && next_entry(log, &entry))
         take(&reading, &entry);
+    footprint->partial = log && !journal->keeps && ftell(log) >= JOURNAL_LONGEST_RECORDING;
     if (log)
         fclose(log);
     find_unseen_renames(&reading);

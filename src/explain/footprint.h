@@ -28,6 +28,7 @@ struct footprint {
     int64_t started;          /* in nanoseconds */
     bool left_files;          /* it was not undone */
     /* These are not stored. */
+    bool partial; /* the log was full */
     LIST(const char *) stores;
     LIST(pid_t) processes;
     const char *refusal; /* a clause on a file that could not be kept, or NULL */

@@ -97,7 +97,7 @@ void footprint_save(struct footprint *footprint, const char *recipe)
     char path[PATH_MAX], *bytes = NULL;
     size_t size = 0;
     struct rlimit limit;
-    FILE *stream = footprint_path(path, recipe) ? open_memstream(&bytes, &size) : NULL;
+    FILE *stream = !footprint->partial && footprint_path(path, recipe) ? open_memstream(&bytes, &size) : NULL;
     if (!stream)
         return;
     add_checksums(footprint);

@@ -142,10 +142,23 @@ static bool run_reset(struct guarded *run, struct run_result *result, struct err
     return FAIL(error, "the --reset command `%s` %s", run->reset, describe_ending(&run->arena, &state));
 }
 
+static bool run_first(struct guarded *run, struct run_result *result, struct error *error)
+{
+    struct run_request request = run->request;
+    request.directory = arena_format(&run->arena, "%s/first", run->open->journal.folder);
+    request.steps = run->guard->first_steps;
+    request.unrecorded = request.steps == 0;
+    off_t position = lseek(request.input, 0, SEEK_CUR);
+    bool ran = launcher_run(&request, result, error) == RUN_NO_FAILURE;
+    lseek(request.input, position, SEEK_SET);
+    return ran;
+}
+
 static enum run_failure launch(struct guarded *run, struct run_result *result, struct error *error)
 {
     if (run->policy != GUARD_WATCH &&
-        (!set_aside(run, error) || (run->reset && !run_reset(run, result, error)))) {
+        (!set_aside(run, error) || (run->guard->repeats_first && !run_first(run, result, error)) ||
+         (run->reset && !run_reset(run, result, error)))) {
         run->guard->halted = true;
         return RUN_CANNOT_RECORD;
     }
@@ -249,6 +262,7 @@ enum run_failure guard_run(struct guard *guard, enum guard_policy policy, const 
         sigaction(ending_signals[i], &actions[i], NULL);
     result->interruption = result->interruption ? result->interruption : deferred_signal;
     guard->set_aside.count = 0;
+    guard->repeats_first = false;
     free(run.bystanders.pids.items);
     free(run.variables.items);
     arena_free(&run.arena);

@@ -20,6 +20,8 @@ struct guard {
     const char *workspace, *reset;
     struct map made;              /* by path: what its runs have made and left */
     LIST(const char *) set_aside; /* paths, in order, that the next run is not to find */
+    bool repeats_first;           /* the next run is to find what one more before it leaves */
+    long first_steps;             /* of that one; 0 for all */
     bool halted;                  /* it is no use to try another run */
     bool holds_originals;         /* a file could not be put back, and may be kept in the workspace */
     /* Of the last run that GUARD_KEEP_NEW undid. */
@@ -51,4 +53,3 @@ const char *trackers_used(struct arena *arena, const struct footprint *footprint
 /* crossing.c: if one run read what the other wrote, says so first, and blames that where it can be the cause.
  */
 void crossing_find(struct finding *finding);
-void crossing_blame(struct finding *finding, struct origin *origin);

@@ -50,12 +50,28 @@ bool journals_directory(char path[PATH_MAX])
     return true;
 }
 
+/* The folder need not exist yet. */
+static bool resolve_ahead(const char *folder, char resolved[PATH_MAX])
+{
+    char whole[PATH_MAX], start[PATH_MAX];
+    snprintf(whole, sizeof whole, "%s/%s", folder[0] == '/' ? "/." : ".", folder);
+    for (size_t length = strlen(whole); length > 1 && whole[length - 1] == '/';)
+        whole[--length] = '\0';
+    memcpy(start, whole, sizeof start);
+    while (!realpath(start, resolved)) {
+        if (!strchr(start, '/'))
+            return false;
+        *strrchr(start, '/') = '\0';
+    }
+    size_t length = strlen(resolved);
+    snprintf(resolved + length, PATH_MAX - length, "%s", whole + strlen(start));
+    return true;
+}
+
 static void leave_alone(FILE *scope, const char *folder, const char *home)
 {
     char resolved[PATH_MAX];
-    if (!realpath(folder, resolved))
-        snprintf(resolved, sizeof resolved, "%s", folder);
-    if (resolved[0] == '/' && !path_below(home, resolved) &&
+    if (resolve_ahead(folder, resolved) && !path_below(home, resolved) &&
         (size_t)ftell(scope) + strlen(resolved) < JOURNAL_SCOPE_SIZE - NAME_MAX)
         fprintf(scope, "%s%c", resolved, '\0');
 }

@@ -53,22 +53,66 @@ static int by_text(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+static bool is_crossed(const struct lab *lab)
+{
+    return lab->footprints[SIDE_A] && lab->footprints[SIDE_B] && lab->finding->origins.count > 0 &&
+           lab->finding->origins.items[0].crossed;
+}
+
+static int earlier_side(const struct lab *lab)
+{
+    struct footprint *const *footprints = lab->footprints;
+    return footprints[SIDE_A] && footprints[SIDE_B] &&
+           footprints[SIDE_B]->started < footprints[SIDE_A]->started;
+}
+
+/* Whether a file that the run read, or looked for, is no longer as it was then. */
+static bool has_lost_start(const struct footprint *footprint, struct arena *arena, struct names *names)
+{
+    for (size_t i = 0; i < footprint->files.count; i++) {
+        const struct file_use *use = footprint->files.items[i];
+        struct file_facts now = facts_at(use->path);
+        if (use->seen.facts.mode && !use->checksum && !facts_same_version(&now, &use->seen.facts) &&
+            (use->changed || !now.mode))
+            names_add(arena, names, footprint_name(footprint, use->path));
+    }
+    return names->count > 0;
+}
+
+/* A resumed run has often written over what it resumed from, so that is made anew. */
+static bool needs_first_run(const struct lab *lab)
+{
+    return is_crossed(lab) && !lab->options.reset &&
+           has_lost_start(lab->footprints[!earlier_side(lab)], lab->arena, &(struct names){0});
+}
+
+/* What the later run only took, as a data set that the first one fetched, need not be made again each time.
+ */
+static bool is_shared(const struct lab *lab, int side, const struct file_use *use)
+{
+    const struct file_use *later = footprint_find(lab->footprints[!side], use->path);
+    return side == earlier_side(lab) && lab->footprints[!side] && !(later && later->changed) &&
+           (lab->finding->explanation.shares_files || lab->finding->verdict == VERDICT_IDENTICAL);
+}
+
 void lab_set_aside(struct lab *lab, const struct recipe *recipe)
 {
+    struct guard *guard = lab->guard;
     load_footprints(lab);
-    int own = side_of(lab, recipe);
-    lab->guard->set_aside.count = 0;
+    int own = side_of(lab, recipe), earlier = earlier_side(lab);
+    guard->repeats_first = own == !earlier && !recipe->afresh && needs_first_run(lab);
+    guard->first_steps = guard->repeats_first ? lab->recipes[earlier]->steps : 0;
+    guard->set_aside.count = 0;
     for (int side = 0; own < SIDES && side < SIDES; side++) {
         const struct footprint *footprint = lab->footprints[side];
-        if (!footprint || !footprint->left_files ||
-            (!recipe->afresh && footprint->started < lab->footprints[own]->started))
-            continue;
-        for (size_t i = 0; i < footprint->files.count; i++)
-            if (use_created(footprint->files.items[i]) &&
-                !has_passing_name(footprint, footprint->files.items[i]))
-                LIST_ADD(lab->guard->set_aside, footprint->files.items[i]->path);
+        bool found = side != own && side == earlier && !recipe->afresh && !guard->repeats_first;
+        for (size_t i = 0; footprint && footprint->left_files && !found && i < footprint->files.count; i++) {
+            const struct file_use *use = footprint->files.items[i];
+            if (use_created(use) && !has_passing_name(footprint, use) && !is_shared(lab, side, use))
+                LIST_ADD(guard->set_aside, use->path);
+        }
     }
-    LIST_SORT(lab->guard->set_aside, by_text);
+    LIST_SORT(guard->set_aside, by_text);
 }
 
 /* Such files as .git/index change all the time, and are no input. */
@@ -199,10 +243,20 @@ bool lab_may_rerun(struct lab *lab)
             return false;
         }
     }
+    struct names lost = {0};
+    if (is_crossed(lab) && !lab->options.reset &&
+        has_lost_start(lab->footprints[earlier_side(lab)], lab->arena, &lost)) {
+        lab_caution(lab, "nothing was rerun: run %s began from %s, which the runs have since changed",
+                    side_name(earlier_side(lab)), names_text(lab->arena, &lost));
+        return false;
+    }
     const char *risk = lab->options.consent || lab->options.reset ? NULL : find_risk(lab);
     double asked = launcher_clock();
     if (!risk || ask(risk)) {
         lab->started += launcher_clock() - asked;
+        if (needs_first_run(lab))
+            print_message("run %s changed what it resumed from, so each rerun of it takes two runs",
+                          side_name(!earlier_side(lab)));
         return true;
     }
     lab_has_stopped(lab);

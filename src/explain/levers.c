@@ -30,6 +30,11 @@ static const struct recipe *apply(struct arena *arena, const struct lever *lever
         return recipe_with_variable(arena, recipe, lever->name,
                                     lever->intervention ? lever->intervention->value
                                                         : recipe_variable(donor, lever->name));
+    if (lever->kind == LEVER_AFRESH) {
+        struct recipe *afresh = recipe_copy(arena, recipe);
+        afresh->afresh = true;
+        return afresh;
+    }
     if (recipe == donor)
         return recipe;
     struct recipe *changed = recipe_copy(arena, recipe);
@@ -140,6 +145,8 @@ static struct lever lever_for(const struct study *study, const struct interventi
 {
     if (row->variable)
         return (struct lever){LEVER_VARIABLE, row->variable, row};
+    if (!row->pin)
+        return (struct lever){LEVER_AFRESH, "<files>", row};
     if (strcmp(row->pin, PIN_THREADS) != 0)
         return (struct lever){LEVER_PIN, row->pin, row};
     struct arena *arena = study->lab->arena;
@@ -213,6 +220,8 @@ static const char *describe_applied(const struct study *study, const struct leve
     struct arena *arena = study->lab->arena;
     if (lever->kind == LEVER_PIN)
         return arena_format(arena, "--pin %s", lever->name);
+    if (lever->kind == LEVER_AFRESH)
+        return "the other run's files set aside";
     if (lever->kind == LEVER_CPUS)
         return words_count(arena, (uint64_t)study->recipes[SIDE_A]->cpus, "CPU");
     if (lever->kind != LEVER_VARIABLE)

@@ -12,7 +12,8 @@ struct lever {
         LEVER_PINS,
         LEVER_INPUT,
         LEVER_DIRECTORY,
-        LEVER_COMMAND
+        LEVER_COMMAND,
+        LEVER_AFRESH
     } kind;
     const char *name;                        /* of the pin or the variable */
     const struct intervention *intervention; /* NULL for a difference between the runs */

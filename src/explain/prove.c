@@ -104,6 +104,8 @@ static void prove_difference(struct inquest *inquest)
     bool settings_first = study->origin->cause == CAUSE_REDUCTION_ORDER;
     if (!settings_first && attempt_suspects(inquest, &removals, suspects))
         return;
+    if (levers_between_runs(study).count == 0)
+        return;
     struct levers all = levers_between_runs(study), cure = levers_minimize(arena, all, trials_cure, trials);
     struct levers provocation = find_provocation(trials, cure, all);
     if (study->lab->stopped)

@@ -128,7 +128,7 @@ bool trials_begin(struct trials *trials, const struct study *study)
         first->kept = true;
         trials->repeats &= !differ_at_origin(trials, study->finding->traces[side], first->trace);
     }
-    trials->repeats &= levers_between_runs(study).count > 0 &&
+    trials->repeats &= (levers_between_runs(study).count > 0 || study->origin->crossed) &&
                        differ_at_origin(trials, trials->firsts[SIDE_A]->trace, trials->firsts[SIDE_B]->trace);
     for (int side = trials->repeats ? SIDE_B : SIDE_A; side < SIDES; side++)
         add_unfixed(trials, trials->firsts[side]);

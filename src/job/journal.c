@@ -67,7 +67,8 @@ int journal_append(struct journal *journal, enum touch touch, struct journal_ent
     if (log < 0)
         return errno == ENOENT ? 0 : errno; /* a daemon may outlive the run */
     int cause = EFBIG;
-    if (within_limit(log, (uint64_t)size)) {
+    bool full = !journal->keeps && syscall(SYS_lseek, log, 0, SEEK_END) >= JOURNAL_LONGEST_RECORDING;
+    if (!full && within_limit(log, (uint64_t)size)) {
         long written = syscall(SYS_write, log, entry, size);
         cause = written == size ? 0 : written < 0 ? errno : ENOSPC;
     }

@@ -23,7 +23,8 @@
 
 enum {
     JOURNAL_MAGIC = 0x4A444E01,
-    JOURNAL_SCOPE_SIZE = 16 << 10
+    JOURNAL_SCOPE_SIZE = 16 << 10,
+    JOURNAL_LONGEST_RECORDING = 64 << 20 /* a log that keeps nothing ends here */
 };
 
 /* Records of changes are written before the change, so the first for a path has its state before the run. */

@@ -302,7 +302,15 @@ def test_a_resume_is_said_first_and_proved(job):
     report = json.loads(explain(job, "--yes", "--json").stdout)
     assert "out/state" in report["first_words"][0]
     assert (report["cause"]["kind"], report["cause"]["confidence"]) == ("state", "confirmed")
+    assert report["fix"]["verified"]
     assert snapshot(job.folder) == before
+
+
+def test_a_start_that_is_lost_is_not_rerun(job):
+    populate(job, "out/state")
+    trace_twice(job, RESUMES)
+    report = flat(explain(job, "--yes").stdout)
+    assert "state (likely)" in report and "run A began from out/state" in report
 
 
 def test_a_run_that_finds_the_work_done_is_told_apart(job):
@@ -329,7 +337,9 @@ def test_a_listing_that_held_the_other_runs_file_is_named(job):
 
 
 def test_a_shared_download_is_not_blamed_for_another_fault(job):
-    report = check(job, "[ -e data ] || echo rows > data; ../measure data -", status=1)
+    count, downloads = tally(job)
+    report = check(job, f"[ -e data ] || {{ {count}; echo rows > data; }}; ../measure data -", status=1)
+    assert downloads.read_text() == "." and report["cause"]["confidence"] == "confirmed"
     assert "data" in report["first_words"][0] and report["cause"]["kind"] == "rng"
     assert check(job, "[ -e more ] || echo rows > more; ../measure more")["first_words"] == []
 
@@ -388,6 +398,31 @@ def test_a_change_since_the_trace_is_named_and_nothing_is_confirmed(job, name):
         file.write("\n")
     report = flat(explain(job).stdout)
     assert f"{name} changed since ../a was recorded" in report and "(confirmed)" not in report
+
+
+def test_a_change_that_shows_only_in_the_rerun_confirms_nothing(job):
+    (job.folder / ".bin").mkdir()
+    compile_with(job, "cc", FILES / "measure.c", "-Wl,--build-id=0x01", "-o", ".bin/program")
+    trace_twice(job, ".bin/program -")
+    compile_with(job, "cc", FILES / "measure.c", "-Wl,--build-id=0x02", "-o", ".bin/program")
+    report = flat(explain(job).stdout)
+    assert "the program changed since ../a was recorded" in report and "rng (likely)" in report
+
+
+def test_data_that_changes_between_reruns_ends_them(job):
+    populate(job, "data")
+    trace_twice(job, "../measure data -")
+    reset = "LD_PRELOAD= NDBISECT_JOURNAL= NDBISECT_OUT= sh -c 'echo more >> data'"
+    report = flat(explain(job, "--reset", reset).stdout)
+    assert "data changed since ../a was recorded, so the last rerun confirms nothing" in report
+
+
+def test_untraced_runs_are_undone_too(job):
+    populate(job, "model.pt")
+    before = snapshot(job.folder)
+    script = "env -i /bin/sh -c 'echo x > model.pt; mkdir out' && echo loss {seed}"
+    done = job.run("noise", "--metric", "loss", "--", "sh", "-c", script)
+    assert "undone" in done.stderr and snapshot(job.folder) == before
 
 
 def test_a_changed_module_or_package_is_named(job):
