@@ -205,8 +205,12 @@ const struct command command_check = {
     .details =
         "The traces and the command's output go to a temporary directory, which is kept unless the runs are\n"
         "identical. Exits with 0 if they are, 1 if they diverge, and 2 if that cannot be told.\n\n"
+        "A run that changes files which you already had is undone. In COMMAND, {run} becomes a number that "
+        "is\n"
+        "new for each run. Experiment trackers are put offline.\n\n"
         "Examples:\n"
         "  ndbisect check -- python train.py\n"
+        "  ndbisect check -- python train.py --output-dir out/{run}\n"
         "  ndbisect check notebook.ipynb\n"
         "  ndbisect check --until-fail 50 -- pytest tests/test_model.py\n"
         "  ndbisect check --shake --steps 5 -- python train.py\n"

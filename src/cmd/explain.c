@@ -47,11 +47,13 @@ const struct command command_explain = {
     .summary = "Compare two traces, then rerun their commands to prove the cause and try the fix",
     .details =
         "Reruns only commands that you traced on this machine. Exits with 0 if the runs are identical, 1 if\n"
-        "they diverge, and 2 if that cannot be told.\n\n"
+        "they diverge, and 2 if that cannot be told. Each rerun's changes to files are undone; one that "
+        "would\n"
+        "write over existing files still needs consent.\n\n"
         "Examples:\n"
         "  ndbisect explain run-a run-b\n"
         "  ndbisect explain run-a run-b --plan     (for a job that you submit yourself)\n"
-        "  ndbisect explain run-a run-b --timeout 600 --reset 'rm -rf checkpoints' --yes\n",
+        "  ndbisect explain run-a run-b --timeout 600 --reset 'rm -rf checkpoints'\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_PLAN) | TAKES(OPTION_CAPTURE_SIZE) |
                TAKES(OPTION_TOLERANCE) | TAKES(OPTION_ATTEMPT) | RERUN_OPTIONS | TAKES(OPTION_HTML) |
                TAKES(OPTION_JSON),
