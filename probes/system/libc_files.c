@@ -43,6 +43,7 @@ static int flags_of(const char *mode)
         va_end(rest);                                          \
     }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own.
 #define OPEN(name, arguments, folder, flags)                          \
     struct change change;                                             \
     if (!change_begin_open(&change, folder, path, flags))             \
@@ -142,6 +143,8 @@ static int flags_of(const char *mode)
             access_note(TOUCH_LOOK, AT_FDCWD, path);                                          \
         return result;                                                                        \
     }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define PATH const char *path
 #define HERE AT_FDCWD

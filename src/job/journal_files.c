@@ -23,7 +23,7 @@ static const char *const cache_parts[] = {
     "/__pycache__/",     "/.cache/",        "/.ccache/",       "/.nv/",
     "/.triton/",         "/.cupy/",         "/.pytest_cache/", "/.mypy_cache/",
     "/.ruff_cache/",     "/torchinductor_", "/.keras/",        "/.config/matplotlib/",
-    "/compiler-caches/", "/" STORE_PREFIX};
+    "/compiler-caches/", ("/" STORE_PREFIX)};
 
 struct file_facts facts_of(const struct stat *status)
 {
