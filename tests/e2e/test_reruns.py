@@ -442,13 +442,18 @@ def train(job, python, *flags, status=0):
     return json.loads(job.run(*argv, status=status).stdout)
 
 
-@pytest.mark.long("flags1")
-@pytest.mark.parametrize("flags", [[], ["--yes"]])
-def test_a_trainer_keeps_the_checkpoints_that_it_had(job, torch_python, flags):
+@pytest.mark.long("reruns")
+@pytest.mark.parametrize("way", ["plain", "reruns"])
+def test_a_trainer_keeps_the_checkpoints_that_it_had(job, torch_python, monkeypatch, way):
     job.execute(torch_python, FILES / "trainer.py", "out")
     before = snapshot(job.folder)
     assert {"out/checkpoint-1/model.safetensors", "out/checkpoint-2", "out/model.safetensors"} <= set(before)
-    report = train(job, torch_python, *flags)
+    if way == "plain":
+        report = train(job, torch_python)
+    else:
+        monkeypatch.setenv("UNSEEDED", "1")
+        report = train(job, torch_python, "--yes", "--max-runs", "1", status=1)
+        assert report["reruns"] == 1 and report["first_words"] == []
     assert snapshot(job.folder) == before
     output = Path(report["files"]["output"]) / "out"
     assert sorted(path.name for path in output.glob("checkpoint-*")) == ["checkpoint-3", "checkpoint-4"]

@@ -10,6 +10,8 @@ from transformers.trainer_utils import get_last_checkpoint
 folder = sys.argv[1]
 set_seed(0)
 model = GPT2LMHeadModel(GPT2Config(vocab_size=16, n_positions=4, n_embd=8, n_layer=1, n_head=1))
+if "UNSEEDED" in os.environ:
+    torch.seed()
 rows = [{"input_ids": row, "labels": row} for row in torch.randint(16, (16, 4))]
 last = get_last_checkpoint(folder) if os.path.isdir(folder) else None
 arguments = TrainingArguments(
