@@ -9,7 +9,7 @@ void conclude_origins(struct finding *finding, struct graph *graph);
 /* wording.c: fills the origin's inputs, output and distance. */
 void describe_operands(struct arena *arena, const struct claim *claim, struct origin *origin);
 
-/* subjects.c */
+/* subjects.c: after conclude_cause. */
 void conclude_subject(struct arena *arena, struct graph *graph, const struct claim *claim,
                       struct origin *origin);
 

@@ -28,7 +28,7 @@ struct subject {
     struct piece_list pieces[2];
     uint32_t batches[2];        /* pieces for each rank or replica */
     struct piece_list peers[2]; /* of an MPI reduction: the call on every rank, with no operand */
-    bool downstream;            /* it is an input of a later op, which is the first to show the difference */
+    bool downstream;            /* it belongs to a later op, which is the first to show the difference */
 };
 
 enum rounding {

@@ -152,7 +152,6 @@ static struct origin make_origin(struct finding *finding, struct graph *graph,
     origin.at.step = candidate->step;
     origin.at.layer = event_layer(at);
     describe_operands(&finding->arena, claim, &origin);
-    conclude_subject(&finding->arena, graph, claim, &origin);
     conclude_spread(graph, claim->node, &origin.spread);
     /* The claim is made where the weight is next read, a step later. */
     if (claim->clue == CLUE_OTHER_WORK && at->info->phase == PHASE_OPTIMIZER &&
@@ -223,6 +222,7 @@ void conclude_origins(struct finding *finding, struct graph *graph)
     }
     for (size_t i = 0; i < MOST_ORIGINS && claims[i]; i++) {
         conclude_cause(finding, graph, claims[i], &finding->origins.items[i]);
+        conclude_subject(&finding->arena, graph, claims[i], &finding->origins.items[i]);
         conclude_replay(finding, graph, claims[i], &finding->origins.items[i]);
     }
     map_free(&numbers);

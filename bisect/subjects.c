@@ -102,7 +102,10 @@ void conclude_subject(struct arena *arena, struct graph *graph, const struct cla
     origin->subject = (struct subject){"no tensor that both runs have shows the difference"};
     if (aspect) {
         origin->subject = make_subject(arena, node, aspect);
-        origin->subject.downstream = node_event(node, claim->at->side)->info != claim->at->info;
+        /* A cause may have moved the blame, as to the parallel region before a call. */
+        origin->subject.downstream =
+            node_event(node, origin->at.side)->info->name != origin->at.op->info->name ||
+            node_event(node, claim->at->side)->info != claim->at->info;
         return;
     }
     struct descendants descendants = mark_descendants(graph, node, claim->at->step + 1);

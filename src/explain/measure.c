@@ -78,7 +78,7 @@ bool measure_subject(struct arena *arena, const struct finding *finding, const s
         .nearer = -1,
     };
     compare_elements(arena, pair, measurement);
-    if (!measurement->of_input && origin->kind == ORIGIN_COMPUTED)
+    if (!measurement->of_input && !subject->downstream && origin->kind == ORIGIN_COMPUTED)
         rounding_judge_library(arena, measurement, pair);
     return true;
 }

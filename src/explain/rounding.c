@@ -79,10 +79,26 @@ static uint64_t tally_elements(const struct measurement *measurement, const stru
     return judged;
 }
 
+/* As they may under a tolerance. The reference is then that of one run only. */
+static bool inputs_differ(const struct captured_pair *pair)
+{
+    const struct traced_op *a = pair->captures[SIDE_A]->op, *b = pair->captures[SIDE_B]->op;
+    for (uint32_t i = 0; i < a->operand_count && i < b->operand_count; i++) {
+        const struct operand *left = &a->operands[i], *right = &b->operands[i];
+        if (!operand_written(left) && dtype_is_float(left->form->dtype) &&
+            left->form->dtype == right->form->dtype && left->form->shape == right->form->shape &&
+            !digest_equal(left->digest, right->digest))
+            return true;
+    }
+    return false;
+}
+
 void rounding_judge(struct measurement *measurement, const struct captured_pair *pair,
                     const struct reference *reference)
 {
     struct tally tallies[SIDES] = {0};
+    if (pair->joining == JOIN_NONE && pair->peers[SIDE_A].count == 0 && inputs_differ(pair))
+        return;
     for (int side = 0; side < SIDES; side++)
         tallies[side].bounds = bounds_for(pair->operands[side]->traced->form->dtype, reference->terms);
     if (!measurement->real || tally_elements(measurement, pair, reference, tallies) == 0)
