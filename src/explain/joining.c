@@ -230,8 +230,10 @@ static bool pair_rows(struct joiner *joiner, const struct rows rows[SIDES], cons
         for (uint64_t i = 0; i < matched; i++)
             partners[i] = other->starts[i];
         *how = "with the pieces' rows joined in order";
+    } else if (as_many) {
+        *how = "with rows paired by their inputs";
     } else {
-        *how = arena_format(joiner->arena, "in the %s that both runs compute from the same input",
+        *how = arena_format(joiner->arena, "of the %s for which both runs have the same inputs",
                             words_count(joiner->arena, matched, "row"));
     }
     if (matched == 0)

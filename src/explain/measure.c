@@ -52,7 +52,7 @@ static const char *describe_tensor(struct arena *arena, const struct captured_pa
         arena, &(struct form){.dtype = pair->dtypes[SIDE_A], .ndim = pair->ndim, .shape = pair->shape});
     return pair->dtypes[SIDE_A] == pair->dtypes[SIDE_B]
                ? text
-               : arena_format(arena, "%s, %s in B", text, dtype_name(pair->dtypes[SIDE_B]));
+               : arena_format(arena, "%s against %s", text, dtype_name(pair->dtypes[SIDE_B]));
 }
 
 bool measure_subject(struct arena *arena, const struct finding *finding, const struct origin *origin,

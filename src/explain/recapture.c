@@ -103,11 +103,17 @@ static bool find_captured(struct pursuit *pursuit, struct rerun *chosen[SIDES])
     return false;
 }
 
+/* With sketches, another of the op's outputs may be the subject. */
 static bool same_values(const struct subject *a, const struct subject *b)
 {
-    for (int side = 0; side < SIDES; side++)
-        if (!digest_equal(a->pieces[side].items->operand->digest, b->pieces[side].items->operand->digest))
+    for (int side = 0; side < SIDES; side++) {
+        const struct traced_op *left = a->pieces[side].items->op, *right = b->pieces[side].items->op;
+        if (left->operand_count != right->operand_count)
             return false;
+        for (uint32_t i = 0; i < left->operand_count; i++)
+            if (!digest_equal(left->operands[i].digest, right->operands[i].digest))
+                return false;
+    }
     return true;
 }
 

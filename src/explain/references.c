@@ -38,8 +38,8 @@ static number element(const struct matrix *matrix, uint64_t row, uint64_t column
     if (dtype_parts(matrix->dtype) == 1)
         return number_at(matrix->dtype, matrix->values, index);
     long double imaginary = number_at(matrix->dtype, matrix->values, 2 * index + 1);
-    return CMPLXL(number_at(matrix->dtype, matrix->values, 2 * index),
-                  matrix->conjugated ? -imaginary : imaginary);
+    return __builtin_complex((long double)number_at(matrix->dtype, matrix->values, 2 * index),
+                             matrix->conjugated ? -imaginary : imaginary);
 }
 
 static long double magnitude(number value)

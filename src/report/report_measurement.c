@@ -78,8 +78,8 @@ const char *describe_measurement(struct arena *arena, const struct origin *origi
     if (!measurement->in_reruns)
         return text;
     return measurement->step == origin->at.step
-               ? arena_format(arena, "%s (in two reruns)", text)
-               : arena_format(arena, "%s (in two reruns, at step %u)", text, measurement->step);
+               ? arena_format(arena, "%s; measured in two reruns", text)
+               : arena_format(arena, "%s; measured in two reruns, at step %u", text, measurement->step);
 }
 
 static const char *describe_verdict(struct arena *arena, const struct measurement *measurement)

@@ -28,7 +28,9 @@ static bool within_file_limit(uint64_t size)
 /* The bytes taken so far. Where the file system cannot share a counter, each process has its own. */
 static _Atomic uint64_t *shared_counter(const char *folder)
 {
-    static _Atomic uint64_t own, *_Atomic counter;
+    static _Atomic uint64_t own;
+    static void *_Atomic shared;
+    void *counter = shared;
     char path[PATH_MAX + NAME_MAX];
     if (counter)
         return counter;
@@ -39,7 +41,8 @@ static _Atomic uint64_t *shared_counter(const char *folder)
                        : MAP_FAILED;
     if (file >= 0)
         close(file);
-    return counter = mapped == MAP_FAILED ? &own : mapped;
+    shared = counter = mapped == MAP_FAILED ? (void *)&own : mapped;
+    return counter;
 }
 
 /* As much of `most` as is left, in whole `unit`s. */

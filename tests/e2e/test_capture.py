@@ -356,6 +356,7 @@ def test_parts_of_a_sum_are_added_up(nd, torch_python):
     assert 0 < found["max_absolute"] < 1e-5 and found["largest"] > 1
 
 
+@pytest.mark.long
 def test_rows_are_matched_by_their_inputs(nd, torch_python):
     script = nd.write(
         "rows.py",
@@ -370,7 +371,20 @@ def test_rows_are_matched_by_their_inputs(nd, torch_python):
     flags = ["--sketch", "--capture", "aten::cummax,nth=all"]
     a, b = (nd.trace(torch_python, script, count, flags=flags) for count in (1, 3))
     found = nd.diff(a, b, "--tolerance", "1e-4")["first"]["measurement"]
-    assert found["how"] == "in the 12 rows that both runs compute from the same input"
+    assert found["how"] == "with rows paired by their inputs"
     x = load(manifests(a)[0]["folder"] / "0.npy")[1]
     differing = sum(max(x[i % 5 : i + 1 : 5]) != max(x[i % 15 : i + 1 : 15]) for i in range(60))
     assert (found["tensor"], found["differing"]) == ("float32[12,5]", differing)
+
+
+def test_tensors_of_other_shapes_are_not_compared(nd, built):
+    a, b = record(nd, built, BASE, 20, 30), record(nd, built, BASE[1:], 1, 599)
+    assert "different shapes" in measured(nd, a, b)["obstacle"]
+    assert "nothing to capture" in nd.run("explain", "--plan", a.path, b.path, status=1).stdout
+
+
+def test_a_childs_input_is_captured_by_explain(nd, built):
+    a, b = (record(nd, built, values, 20, 30, flags=[], env={"FORKS": "2"}) for values in (BASE, BASE[::-1]))
+    found = explain(nd, a, b, "--max-runs", 2, "--capture-size", "1M", "-o", "work")["first"]["measurement"]
+    assert (found["operand"], found["permuted"]) == ("input", True)
+    assert load(found["files"]["b"]) == ((20, 30), BASE[::-1])
