@@ -55,3 +55,10 @@ static inline size_t cell_ops(const struct cell *cell)
 {
     return cell->agreeing + cell->differing + cell->lone + cell->uncompared;
 }
+
+/* The last step or op of a column. */
+static inline uint64_t overview_last_in(const struct overview *overview, size_t column)
+{
+    uint64_t end = (column + 1) * overview->width;
+    return (end < overview->extent ? end : overview->extent) - 1;
+}

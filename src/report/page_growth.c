@@ -45,15 +45,27 @@ static struct series read_columns(struct page *page, column_reader read)
     struct point *points = arena_allocate(&page->arena, overview->column_count, sizeof *points);
     for (size_t i = 0; i < overview->column_count; i++) {
         const struct overview_column *column = &overview->columns[i];
-        uint64_t end =
-            (i + 1) * overview->width < overview->extent ? (i + 1) * overview->width : overview->extent;
-        points[i] = (struct point){(double)(column->has_losses ? column->loss_step : end - 1), read(column)};
+        points[i] = (struct point){
+            (double)(column->has_losses ? column->loss_step : overview_last_in(overview, i)), read(column)};
     }
     /* What follows the last step is other work, such as an evaluation. */
     bool afterwards = overview->by_step && overview->width == 1 &&
                       overview->extent == page->finding->steps + 1 &&
                       page->finding->origins.items->at.step < page->finding->steps;
     return (struct series){points, overview->column_count - afterwards};
+}
+
+/* A column of a few ops has no share to speak of. */
+static struct series read_running_share(struct page *page)
+{
+    const struct overview *overview = &page->finding->overview;
+    struct point *points = arena_allocate(&page->arena, overview->column_count, sizeof *points);
+    struct overview_column sum = {0};
+    for (size_t i = 0; i < overview->column_count; i++) {
+        cell_add(&sum.total, &overview->columns[i].total);
+        points[i] = (struct point){(double)overview_last_in(overview, i), read_share(&sum)};
+    }
+    return (struct series){points, overview->column_count};
 }
 
 static struct series read_weights(struct page *page, const struct spread *spread)
@@ -85,9 +97,16 @@ static void put_charts(struct page *page, const struct spread *spread, bool size
                                          SCALE_LOG,
                                          end,
                                          {read_columns(page, read_distance)}});
-    page_chart(page,
-               &(struct chart){
-                   "Share of ops that differ", unit, SCALE_PERCENT, end, {read_columns(page, read_share)}});
+    if (overview->by_step)
+        page_chart(
+            page,
+            &(struct chart){
+                "Share of ops that differ", unit, SCALE_PERCENT, end, {read_columns(page, read_share)}});
+    else
+        page_chart(
+            page,
+            &(struct chart){
+                "Share of the ops so far that differ", unit, SCALE_PERCENT, end, {read_running_share(page)}});
     page_chart(page, &(struct chart){"The loss",
                                      unit,
                                      SCALE_LINEAR,

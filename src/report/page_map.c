@@ -42,12 +42,11 @@ static enum shade shade_of(const struct cell *cell, struct palette palette)
 const char *page_span(struct page *page, size_t first, size_t last)
 {
     const struct overview *overview = &page->finding->overview;
-    uint64_t start = first * overview->width, end = (last + 1) * overview->width;
-    end = end < overview->extent ? end : overview->extent;
+    uint64_t start = first * overview->width, end = overview_last_in(overview, last);
     const char *noun = overview->by_step ? "step" : "op", *from = words_number(&page->arena, start);
-    return end - start == 1
+    return end == start
                ? arena_format(&page->arena, "%s %s", noun, from)
-               : arena_format(&page->arena, "%ss %s to %s", noun, from, words_number(&page->arena, end - 1));
+               : arena_format(&page->arena, "%ss %s to %s", noun, from, words_number(&page->arena, end));
 }
 
 static const char *describe_cell(struct arena *arena, const struct cell *cell, struct palette palette)
@@ -139,7 +138,7 @@ void page_map(struct page *page)
         "to the right, %s to a column. %s</p>\n<div class=\"card\">\n"
         "<div class=\"map%s\" style=\"--columns:%zu;--rows:%zu\">\n",
         diverged ? "Where it starts, and how it spreads" : "What was compared",
-        overview->by_layer ? "the layers and the source lines outside them" : "source lines",
+        overview->by_layer ? "the layers and the work outside them" : "source lines",
         words_count(&page->arena, overview->width, unit),
         !diverged         ? ""
         : palette.decades ? "The colour is the largest relative difference in an op's output."

@@ -125,6 +125,7 @@ def test_without_layers_and_steps_it_maps_lines_by_op_order(nd, browser, stack):
     assert re.search(r"stack\.c:\d+$", line)
     assert cells == [["same", 0, 14], ["d5", 14, 26]]
     assert browser.each(".unit") == ["op"]
+    assert browser.each(".chart circle")[-1] == "op 39: 65"
 
 
 def test_explain_pictures_the_elements(nd, browser, stack):
