@@ -34,6 +34,7 @@ static const struct {
     {"origin", "An op where a difference begins. The ops after it only pass the difference on."},
     {"likely, confirmed", "A likely cause is inferred from the two recordings. A confirmed one was shown by "
                           "running the program or the op again."},
+    {"alone", "What the origin's op gave when it was run by itself, again and again, on the same inputs."},
     {"relative difference", "The size of A minus B, over the size of the tensor. One rounding in float32 is "
                             "about 1e-07."},
     {"ulp", "The gap between a floating-point number and the next: the least by which two can differ."},

@@ -48,7 +48,7 @@ static void put_key(struct page *page, const struct measurement *measurement)
              words_count(arena, measurement->count, "element"), measurement->where ? ", " : "",
              measurement->where ? measurement->where : "");
     if (cells < measurement->count) {
-        page_put(page, "<p class=\"dim\">A cell stands for up to about %s.</p>\n<p class=\"legend\">\n",
+        page_put(page, "<p class=\"dim\">A cell stands for about %s.</p>\n<p class=\"legend\">\n",
                  words_count(arena, (measurement->count + cells - 1) / cells, "element"));
         page_legend(page, 1U << SHADE_AGREES | 1U << SHADE_DEEPEST, (struct palette){0});
     } else {
