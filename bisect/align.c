@@ -232,7 +232,6 @@ static const struct pass passes_by_content[] = {
 };
 
 static const struct pass passes_by_position[] = {
-    {key_lineage},
     {key_identity_and_shapes},
     {key_identity},
     {key_background, .equal_counts = true, .any_thread = true},
@@ -311,14 +310,14 @@ static void run_pass(struct graph *graph, const struct pass *pass)
 
 /* An op's lineage names it by the ops and equal values that it descends from, so that it is the same in both
  * runs however their values have drifted and their threads were scheduled. */
-static void trace_lineages(struct run *run)
+static void trace_lineages(struct run *run, key_function *identity)
 {
     FOR_EVENTS (event, run) {
         if (event->partner) {
             event->lineage = (uintptr_t)(event->side == SIDE_A ? event : event->partner);
             continue;
         }
-        event->lineage = event_identity(event);
+        event->lineage = identity(event);
         FOR_OPERANDS (operand, event) {
             const struct use *use = event_use(event, operand);
             const struct event *writer = use->source_count ? use->sources[use->source_count - 1].event : NULL;
@@ -328,6 +327,19 @@ static void trace_lineages(struct run *run)
                 event->lineage = hash_mix(event->lineage, operand_content(operand));
         }
     }
+}
+
+static void pair_by_lineage(struct graph *graph, key_function *identity)
+{
+    for (int side = 0; side < SIDES; side++)
+        trace_lineages(&graph->runs[side], identity);
+    run_pass(graph, &(struct pass){key_lineage});
+}
+
+/* What is left of an op's identity once its lines have moved, in the user's code or in a library's. */
+static uint64_t op_type(const struct event *event)
+{
+    return event->info->node ? event_identity(event) : hash_pointer(event->info->phase, event->info->name);
 }
 
 /* A row is known by the token and position that it descends from, whatever else is in its batch. Returns
@@ -363,8 +375,9 @@ void align_pairs(struct graph *graph)
     /* One rank's leftover op is not the counterpart of what the other run does for all. */
     if (graph->merged)
         return;
-    for (int side = 0; side < SIDES; side++)
-        trace_lineages(&graph->runs[side]);
+    pair_by_lineage(graph, event_identity);
+    if (graph->sources_differ || graph->libraries_differ)
+        pair_by_lineage(graph, op_type);
     for (size_t i = 0; i < COUNT_OF(passes_by_position); i++)
         if ((!passes_by_position[i].after_edits || graph->sources_differ) &&
             (!passes_by_position[i].of_two_calls || runs_are_two_calls(graph->runs)))

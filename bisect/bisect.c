@@ -128,6 +128,7 @@ struct finding *bisect(const struct trace *a, const struct trace *b, const struc
         .tolerance = options->tolerance,
         .sketched = a->has_sketches && b->has_sketches,
         .incomplete = finding->reasons.count > 0 || options->cut_short,
+        .libraries_differ = settings_have(&finding->differences, "probe."),
         .sources_differ = settings_share_source(a, b, false) || !settings_share_source(a, b, true),
     };
     if (doubt_comparable(finding))

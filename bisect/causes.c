@@ -34,7 +34,7 @@ static cause_rule *const rules_for_computed[] = {
 
 static cause_rule *const rules_for_others[] = {
     rule_missing_wait, rule_corruption, rule_uninitialized,
-    rule_sample,       rule_inherited,  rule_generator,
+    rule_sample,       rule_inherited, rule_changed_draw, rule_generator,
     rule_key,          rule_row_input,  rule_rank_count,
     rule_state,        rule_precision,  rule_devices,
     rule_batch,        rule_other_work, rule_arrival_order,
@@ -68,6 +68,8 @@ bool blame_setting(struct inquiry *inquiry, enum cause_kind cause)
     enum {
         MOST_NAMED = 3
     };
+    if (cause == CAUSE_CODE_CHANGE)
+        return blame_code(inquiry);
     const struct setting_difference *first = NULL;
     for (size_t i = 0, named = 0; i < inquiry->settings.count && named < MOST_NAMED; i++) {
         const struct setting_difference *difference = &inquiry->settings.items[i];

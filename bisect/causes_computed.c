@@ -282,7 +282,10 @@ bool rule_circumstances(struct inquiry *inquiry)
         return true;
     /* An edit to the user's file does not change what a library's op makes of equal inputs. */
     const struct event *at = inquiry->claim->at;
+    const struct operand *const *outputs = inquiry->operands;
     bool is_users =
+        (outputs[SIDE_A] && outputs[SIDE_B] &&
+         outputs[SIDE_A]->form->shape != outputs[SIDE_B]->form->shape) ||
         op_has_fact(at->info, FACT_OPAQUE) ||
         (op_has_fact(at->info, FACT_REPLAYABLE) &&
          inquiry->events[SIDE_A]->info->mode != inquiry->events[SIDE_B]->info->mode) ||

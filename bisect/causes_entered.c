@@ -199,7 +199,8 @@ bool rule_other_work(struct inquiry *inquiry)
                       same_line(a, b) && event_in_library(a);
     if (in_library || op_has_fact(claim->at->info, FACT_OPAQUE))
         return decide_remedy(inquiry, CAUSE_ALGORITHM_CHOICE, REMEDY_KERNEL);
-    return decide(inquiry, CAUSE_OP_ORDER,
+    return blame_commit(inquiry) ||
+           decide(inquiry, CAUSE_OP_ORDER,
                   note_commands(inquiry)
                       ? "see what the differing options make the program do at this line"
                       : "see what decides the path or the order here: an unseeded random number "
@@ -263,7 +264,7 @@ bool rule_argument(struct inquiry *inquiry)
     if (inquiry->claim->clue != CLUE_ARGUMENT)
         return false;
     add_evidence(inquiry, "the program passes the op another argument, and no op's result explains that");
-    if (blame_setting(inquiry, CAUSE_CODE_CHANGE))
+    if (blame_setting(inquiry, CAUSE_CODE_CHANGE) || blame_commit(inquiry))
         return true;
     return decide(inquiry, CAUSE_INPUT_DATA,
                   note_commands(inquiry)

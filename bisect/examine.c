@@ -297,7 +297,8 @@ void examine_node(struct graph *graph, struct node *node)
         follow_message(graph, node);
     if (node_is_lone(node)) {
         FOR_OPERANDS (operand, event)
-            if (!operand_written(operand) && !(operand->form->flags & OPERAND_SHAPE_ONLY))
+            if (!operand_written(operand) && !(operand->form->flags & OPERAND_SHAPE_ONLY) &&
+                !fusion_input_is_clean(graph, event, operand))
                 follow_sources(graph, event, operand);
         fusion_claim(graph, node);
         return;

@@ -114,6 +114,7 @@ static const struct setting_rule setting_rules[] = {
     {"gpu.count", CAUSE_UNKNOWN, "the number of GPUs"},
     {"probe.*", CAUSE_CODE_CHANGE, "the framework", pin_versions},
     {"source.*", CAUSE_CODE_CHANGE, NULL, pin_source},
+    {"sources.files", CAUSE_CODE_CHANGE, NULL, pin_source},
     {"build.program", CAUSE_CODE_CHANGE, "the program", pin_source},
     {"build.*", CAUSE_CODE_CHANGE, NULL, pin_versions},
     {"package.*", CAUSE_CODE_CHANGE, NULL, pin_versions},

@@ -18,6 +18,7 @@ struct values {
 struct fusion {
     struct values values[SIDES];
     struct map readers; /* by what a region has written: the op that shows most about it */
+    struct map clean;   /* what regions have written that owes nothing to a difference */
     struct map regions; /* by event: a struct judgement, for each without a partner */
 };
 
@@ -77,11 +78,12 @@ static inline bool is_record_of(const struct traced_op *op, const struct event *
 /* fusion_buffers.c: the data flow inside one region. */
 struct call {
     const struct traced_op *op; /* which has its reads */
-    struct buffer **sources;    /* for each operand, the last write that it sees; NULL for any other */
+    bool tainted;
+    struct buffer **sources; /* for each operand, the last write that it sees; NULL for any other */
 };
 
 struct buffer {
-    const struct call *call; /* NULL if nothing was recorded inside */
+    struct call *call; /* NULL if nothing was recorded inside */
     const struct traced_op *op;
     const struct operand *written;
     struct buffer *older; /* in the same storage */
@@ -91,6 +93,7 @@ struct buffer {
         BUFFER_DIFFERS
     } standing;
     bool live;
+    bool tainted; /* it differs, or may have been made from what does */
     /* Why the other run must have it: it is an operand of an op that both run, or an output. */
     const struct traced_op *witness;
     const struct operand *seen_as;
@@ -112,6 +115,9 @@ const struct traced_op *stray_draw(struct graph *graph, const struct event *regi
 /* fusion.c. Once the ops are aligned: judges each region that has no partner. */
 void fusion_prepare(struct graph *graph);
 void fusion_free(struct graph *graph);
+
+/* Whether an input of a region without a partner owes nothing to any difference. */
+bool fusion_input_is_clean(struct graph *graph, const struct event *event, const struct operand *read);
 
 /* For a node of one run alone. */
 void fusion_claim(struct graph *graph, struct node *node);

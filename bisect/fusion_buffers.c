@@ -19,7 +19,7 @@ static struct buffer *last_write(const struct reading *reading, const struct ope
     return buffer;
 }
 
-static struct buffer *add_buffer(struct reading *reading, const struct call *call, const struct traced_op *op,
+static struct buffer *add_buffer(struct reading *reading, struct call *call, const struct traced_op *op,
                                  const struct operand *written)
 {
     struct buffer *buffer = arena_allocate(&reading->interior->arena, 1, sizeof *buffer);
@@ -74,7 +74,8 @@ static void take_record(struct reading *reading, const struct traced_op *op)
     struct call *call = interior->calls.count ? interior->calls.items[interior->calls.count - 1] : NULL;
     if (!call || !op_is_generated(op) || op->operand_count == 0 || !operand_written(op->operands)) {
         call = arena_allocate(&interior->arena, 1, sizeof *call);
-        *call = (struct call){op, arena_allocate(&interior->arena, op->operand_count, sizeof *call->sources)};
+        *call = (struct call){
+            op, .sources = arena_allocate(&interior->arena, op->operand_count, sizeof *call->sources)};
         LIST_ADD(interior->calls, call);
     }
     bool same_inputs = true;
@@ -125,6 +126,41 @@ static void take_output(struct reading *reading, const struct operand *output)
         see(buffer, region->op, output);
 }
 
+static bool reads_taint(const struct reading *reading, const struct call *call)
+{
+    for (uint32_t i = 0; i < call->op->operand_count; i++) {
+        const struct operand *read = &call->op->operands[i];
+        if (operand_written(read) || read->form->role == ROLE_ARGUMENT ||
+            read->form->flags & OPERAND_SHAPE_ONLY)
+            continue;
+        if (call->sources[i] ? call->sources[i]->tainted
+                             : !input_agrees(reading->graph, reading->region, read) &&
+                                   !value_shared(reading->graph, reading->region, read))
+            return true;
+    }
+    return false;
+}
+
+/* A loss that is summed in another order has no part in what the backward pass makes of the saved tensors. */
+static void find_clean_outputs(struct reading *reading)
+{
+    const struct interior *interior = reading->interior;
+    for (size_t i = 0; i < interior->buffers.count; i++)
+        if (interior->buffers.items[i]->call && interior->buffers.items[i]->standing == BUFFER_DIFFERS)
+            interior->buffers.items[i]->call->tainted = true;
+    for (size_t i = 0; i < interior->buffers.count; i++) {
+        struct buffer *buffer = interior->buffers.items[i];
+        buffer->tainted = buffer->standing != BUFFER_AGREES &&
+                          (!buffer->call || buffer->call->tainted || reads_taint(reading, buffer->call));
+    }
+    FOR_OPERANDS (operand, reading->region) {
+        const struct buffer *buffer =
+            operand_written(operand) && operand_is_data(operand) ? last_write(reading, operand) : NULL;
+        if (buffer && !buffer->tainted && buffer->written->form->count >= operand->form->count)
+            map_increment(&reading->graph->fusion->clean, hash_pointer(0, operand));
+    }
+}
+
 void interior_read(struct interior *interior, struct graph *graph, const struct event *region)
 {
     *interior = (struct interior){0};
@@ -135,6 +171,7 @@ void interior_read(struct interior *interior, struct graph *graph, const struct 
     FOR_OPERANDS (operand, region)
         if (operand_written(operand) && operand_is_data(operand))
             take_output(&reading, operand);
+    find_clean_outputs(&reading);
     map_free(&reading.storages);
 }
 

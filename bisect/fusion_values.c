@@ -144,17 +144,27 @@ bool read_is_foreign(const struct event *event, const struct operand *read)
     return form_is_row_major(read->form) && !(read->form->flags & OPERAND_WEIGHT);
 }
 
+static bool is_clean(struct graph *graph, const struct event *region, const struct operand *input)
+{
+    bool clean = event_use(region, input)->source_count > 0;
+    FOR_SOURCES (source, event_use(region, input))
+        clean &= map_get(&graph->fusion->clean, hash_pointer(0, source->written)) ||
+                 (operand_is_data(source->written) && value_shared(graph, source->event, source->written));
+    return clean || value_shared(graph, region, input);
+}
+
+bool fusion_input_is_clean(struct graph *graph, const struct event *event, const struct operand *read)
+{
+    return graph->fusion && map_get(&graph->fusion->regions, hash_pointer(0, event)) &&
+           operand_is_data(read) && is_clean(graph, event, read);
+}
+
 bool input_agrees(struct graph *graph, const struct event *region, const struct operand *read)
 {
-    FOR_OPERANDS (input, region) {
-        if (operand_written(input) || !operand_is_data(input) || input->storage != read->storage)
-            continue;
-        bool agrees = event_use(region, input)->source_count > 0;
-        FOR_SOURCES (source, event_use(region, input))
-            agrees &= operand_is_data(source->written) && value_shared(graph, source->event, source->written);
-        if (agrees || value_shared(graph, region, input))
+    FOR_OPERANDS (input, region)
+        if (input->storage == read->storage && !operand_written(input) && operand_is_data(input) &&
+            is_clean(graph, region, input))
             return true;
-    }
     return false;
 }
 
@@ -202,6 +212,7 @@ void fusion_free(struct graph *graph)
             map_free(maps[i]);
     }
     map_free(&graph->fusion->readers);
+    map_free(&graph->fusion->clean);
     map_free(&graph->fusion->regions);
     free(graph->fusion);
 }

@@ -47,6 +47,9 @@ static void open_node(struct graph *graph, struct node *node)
 
 static bool claim_holds(const struct graph *graph, const struct claim *claim)
 {
+    /* Another way to the same bits, such as x * 0.5 for x / 2. */
+    if (claim->clue == CLUE_ARGUMENT && claim->node->absorbs && claim->node->output.distance == 0)
+        return false;
     bool input_differs =
         claim->aspect.relation == RELATION_DIFFERENT && !operand_written(aspect_operand(&claim->aspect));
     for (size_t i = claim->first_edge; i < claim->end_edge && claim->condition != HOLDS_ALWAYS; i++) {

@@ -122,7 +122,7 @@ struct graph {
     bool merged;        /* the runs have different numbers of ranks or replicas */
     bool split;         /* they divide some work differently, by ranks, replicas or batches */
     bool has_sample;    /* one run computes alone some rows of the other's batch */
-    bool sources_differ;
+    bool sources_differ, libraries_differ;
     bool sketched;   /* both traces are */
     bool incomplete; /* a trace lacks ops that its run had */
     double largest_tolerated;

@@ -76,6 +76,9 @@ void note_interval(struct inquiry *inquiry);
 cause_rule rule_fused;
 void narrow_regions(struct inquiry *inquiry);
 
+/* causes_changes.c: the first is blame_setting for a change of code. */
+cause_rule blame_code, blame_commit, rule_changed_draw;
+
 /* causes_compiled.c */
 cause_rule rule_key, rule_devices, rule_callback;
 

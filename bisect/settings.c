@@ -5,6 +5,7 @@
 #include "trace/describe.h"
 #include "util/hash.h"
 #include "util/text.h"
+#include "util/words.h"
 
 struct settings {
     struct map values; /* by key */
@@ -58,6 +59,8 @@ static const char *describe_difference(struct arena *arena, const struct setting
     const char *const *values = difference->values;
     if (starts_with(key, "source."))
         return arena_format(arena, "%s%s differs", file_is_cell(dot + 1) ? "" : "the file ", dot + 1);
+    if (strcmp(key, "sources.files") == 0)
+        return arena_format(arena, "A runs %s where B runs %s", values[SIDE_A], values[SIDE_B]);
     if (starts_with(key, "build."))
         return arena_format(arena, "%s is another build", label ? label : dot + 1);
     if (strcmp(key, "cpu.features") == 0)
@@ -83,6 +86,48 @@ static int by_rule_and_key(const void *left, const void *right)
     return rules[0] != rules[1] ? COMPARE(rules[0], rules[1]) : strcmp(a->key, b->key);
 }
 
+/* The source files that `other` has under no name, as a list; or NULL. */
+static const char *own_sources(struct arena *arena, const struct settings *settings,
+                               const struct settings *other)
+{
+    enum {
+        MOST_NAMED = 3
+    };
+    const char *list = NULL;
+    for (size_t i = 0, named = 0; i < settings->keys.count && named <= MOST_NAMED; i++) {
+        const char *key = settings->keys.items[i];
+        bool shared = !starts_with(key, "source.") || lookup(other, key);
+        for (size_t j = 0; j < other->keys.count && !shared; j++)
+            shared = starts_with(other->keys.items[j], "source.") &&
+                     same_text(lookup(settings, key), lookup(other, other->keys.items[j]));
+        if (!shared)
+            list = words_join(arena, list, ", ", named++ < MOST_NAMED ? key + strlen("source.") : "...");
+    }
+    return list;
+}
+
+bool settings_have(const struct setting_differences *differences, const char *prefix)
+{
+    for (size_t i = 0; i < differences->count; i++)
+        if (starts_with(differences->items[i].key, prefix))
+            return true;
+    return false;
+}
+
+bool setting_repeats(const struct setting_differences *differences,
+                     const struct setting_difference *difference)
+{
+    const char *package =
+        starts_with(difference->key, "package.") ? difference->key + strlen("package.") : NULL;
+    for (size_t i = 0; package && i < differences->count; i++) {
+        const char *key = differences->items[i].key, *value = differences->items[i].values[SIDE_A];
+        if (starts_with(key, "probe.") && value && starts_with(value, package) &&
+            value[strlen(package)] == ' ')
+            return true;
+    }
+    return false;
+}
+
 void settings_compare_runs(struct finding *finding)
 {
     struct settings settings[SIDES] = {gather(finding->traces[SIDE_A]), gather(finding->traces[SIDE_B])};
@@ -95,6 +140,14 @@ void settings_compare_runs(struct finding *finding)
                 add_difference(&finding->arena, &finding->differences, key, a, b);
         }
     }
+    /* A file that only one run has may just not have been used by the other, unless it has one in its place.
+     */
+    const char *sources[SIDES];
+    for (int side = 0; side < SIDES; side++)
+        sources[side] = own_sources(&finding->arena, &settings[side], &settings[!side]);
+    if (sources[SIDE_A] && sources[SIDE_B])
+        add_difference(&finding->arena, &finding->differences, "sources.files", sources[SIDE_A],
+                       sources[SIDE_B]);
     LIST_SORT(finding->differences, by_rule_and_key);
     for (int side = 0; side < SIDES; side++) {
         const struct trace *trace = finding->traces[side];
@@ -106,7 +159,8 @@ void settings_compare_runs(struct finding *finding)
 
 bool setting_is_source(const char *key)
 {
-    return starts_with(key, "source.") || strcmp(key, "build.program") == 0;
+    return starts_with(key, "source.") || strcmp(key, "sources.files") == 0 ||
+           strcmp(key, "build.program") == 0;
 }
 
 bool settings_share_source(const struct trace *a, const struct trace *b, bool same_contents)

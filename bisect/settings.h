@@ -22,3 +22,9 @@ bool settings_share_source(const struct trace *a, const struct trace *b, bool sa
 
 /* Whether the key stands for the user's own code: a source file, or the build of a compiled program. */
 bool setting_is_source(const char *key);
+
+/* Whether it is a package's version that the framework's own note gives as well. */
+bool setting_repeats(const struct setting_differences *differences,
+                     const struct setting_difference *difference);
+
+bool settings_have(const struct setting_differences *differences, const char *prefix);

@@ -1,4 +1,5 @@
 /* A finding as text that fits one screen: the first origin in full, the others a line each. */
+#include "bisect/settings.h"
 #include "report/jobs.h"
 #include "report/listing.h"
 #include "report/report.h"
@@ -81,6 +82,24 @@ static void print_source(struct arena *arena, const struct op_ref *at)
         print_row(stdout, "", STYLE_DIM, arena_format(arena, "called from %s", callers));
 }
 
+/* After an edit or an upgrade, the other run may have the op under another name, or on another line. */
+static void print_counterpart(struct arena *arena, const struct origin *origin)
+{
+    const struct op_ref *other = &origin->counterpart;
+    if (!other->op || origin->fused.narrowed)
+        return;
+    struct op_ref own = origin->at;
+    own.layer = own.op->info->site->layer;
+    const char *place = describe_place(arena, other);
+    if (strcmp(place, describe_place(arena, &own)) == 0)
+        return;
+    const struct frame *frame = site_location(ref_site(other)), *own_frame = site_location(ref_site(&own));
+    bool moved = frame && (!own_frame || frame->file != own_frame->file || frame->line != own_frame->line);
+    const char *line = moved ? source_line(arena, other->process, frame) : NULL;
+    print_row(stdout, arena_format(arena, "in %s", side_name(other->side)), STYLE_PLAIN,
+              line ? arena_format(arena, "%s    %s", place, line) : place);
+}
+
 static const char *describe_process(struct arena *arena, const struct finding *finding,
                                     const struct origin *origin)
 {
@@ -136,6 +155,8 @@ static void print_origin(struct arena *arena, const struct finding *finding, con
     print_if_known("layer", origin->at.layer);
     print_if_known("process", describe_process(arena, finding, origin));
     print_source(arena, &origin->at);
+    if (!finding->sharding.present)
+        print_counterpart(arena, origin);
     print_fused(arena, origin);
     print_operands(arena, origin);
     print_solo(arena, &origin->solo);
@@ -310,7 +331,7 @@ static void print_circumstances(struct arena *arena, const struct finding *findi
     const char *list = NULL;
     size_t count = finding->differences.count;
     for (size_t i = 0; i < count && i < MOST_DIFFERENCES; i++) {
-        bool said = false;
+        bool said = setting_repeats(&finding->differences, &finding->differences.items[i]);
         for (size_t j = 0; finding->origins.count && j < finding->origins.items[0].evidence.count; j++)
             said |=
                 strcmp(finding->origins.items[0].evidence.items[j], finding->differences.items[i].text) == 0;

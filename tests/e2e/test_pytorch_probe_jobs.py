@@ -25,6 +25,10 @@ def test_compiled_regions(nd, any_torch_python):
     assert cold.stdout == warm.stdout == nd.execute(any_torch_python, HERE / "compiled.py", env=env).stdout
     ops = nd.ops(cold)
     assert digests(ops) == digests(nd.ops(warm))
+    assert nd.diff(cold, warm)["verdict"] == "identical"
+    report = nd.diff(nd.trace(any_torch_python, HERE / "compiled.py", env={"TORCHDYNAMO_DISABLE": "1"}), cold)
+    assert (report["cause"]["kind"], report["first"]["layer"].split(".")[-1]) == ("rng", "2")
+    assert "dropout" in report["first"]["kernel"] and "fallback_random" in report["fix"]["text"]
 
     regions = [op for op in ops if op["op"] == REGION]
     assert [(op["step"], op["phase"], op["gap"]) for op in regions] == [

@@ -1,4 +1,4 @@
-"""Runs a small model, eager or compiled: models.py CASE [compile] [fallback] [threads]."""
+"""Runs a small model, eager or compiled: models.py CASE [compile] [fallback] [eps]."""
 
 import sys
 
@@ -17,9 +17,9 @@ def graph_break():
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
-        self.first = nn.Linear(16, 32, bias=case == "bias")
+        self.first = nn.Linear(16, 32, bias=case in ("bias", "step"))
         self.second = nn.Linear(32, 32, bias=False)
-        self.norm = nn.LayerNorm(32, elementwise_affine=False)
+        self.norm = nn.LayerNorm(32, 1e-3 if "eps" in flags else 1e-5, elementwise_affine=False)
         self.drop = nn.Dropout(0.5)
         self.head = nn.Linear(32, 4, bias=False)
 
@@ -66,7 +66,7 @@ for _ in range(2):
     x = torch.randn(64, 16)
     if case == "data":
         x = torch.from_numpy(np.random.default_rng().random((64, 16), dtype="float32"))
-    if case in ("unread", "inference"):
+    if case == "unread":
         with torch.no_grad():
             run(x)
     else:

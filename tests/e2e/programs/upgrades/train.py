@@ -1,7 +1,5 @@
-"""Trains the models named on the command line. With DUMP set, saves what each layer reads and returns."""
+"""Trains the model named on the command line."""
 
-import os
-import pickle
 import sys
 
 import torch
