@@ -93,21 +93,29 @@ static void describe_reads(struct inquiry *inquiry, struct graph *graph, const s
                   fused->earlier ? fused->earlier : "what wrote them");
 }
 
-/* An earlier kernel that feeds this one may have made what an op of the slice makes, on the same line. */
-static const struct buffer *earliest_suspect(const struct event *region, const struct buffer *buffer,
-                                             struct slice *slice)
+/* A generated kernel must come from the op's line too: many only put a weight or an input in another order.
+ */
+static bool may_stand_for(const struct event *region, const struct buffer *buffer, const struct event *event)
+{
+    bool generated = op_is_generated(buffer->op);
+    if (generated && (buffer->op->info->site == region->info->site || !on_line_of(event, buffer, region)))
+        return false;
+    FOR_OPERANDS (operand, event)
+        if (operand_written(operand) && operand_is_data(operand) && !op_has_fact(event->info, FACT_EXACT) &&
+            size_key(region, operand) == size_key(region, buffer->written))
+            return true;
+    return false;
+}
+
+/* An earlier call that feeds this one may make what an op of the slice makes, as when the compiler replaces
+ * the ops of attention by one. The slice then ends there. */
+static const struct buffer *earlier_suspect(const struct event *region, const struct buffer *buffer,
+                                            struct slice *slice)
 {
     for (uint32_t i = 0; buffer->call && i < buffer->call->op->operand_count; i++) {
         const struct buffer *source = buffer->call->sources[i];
-        if (!source || source->standing == BUFFER_AGREES || source->op->info->site == region->info->site)
-            continue;
-        for (size_t at = slice->events.count; at-- > 0;) {
-            const struct event *event = slice->events.items[at];
-            FOR_OPERANDS (operand, event) {
-                if (!operand_written(operand) || operand->form->shape != source->written->form->shape ||
-                    operand->form->dtype != source->written->form->dtype ||
-                    !on_line_of(event, source, region))
-                    continue;
+        for (size_t at = slice->events.count; source && source->standing != BUFFER_AGREES && at-- > 0;) {
+            if (may_stand_for(region, source, slice->events.items[at])) {
                 slice->events.count = at + 1;
                 slice->counterpart = NULL;
                 return source;
@@ -156,7 +164,7 @@ static bool blame_arithmetic(struct inquiry *inquiry, struct graph *graph, const
     const struct event *region = inquiry->claim->at;
     const char *own = side_name(region->side), *other = side_name(!region->side);
     struct slice slice = slice_find(graph, region, buffer);
-    for (const struct buffer *earlier; (earlier = earliest_suspect(region, buffer, &slice));)
+    for (const struct buffer *earlier; (earlier = earlier_suspect(region, buffer, &slice));)
         buffer = earlier;
     const struct event *eager = likeliest_op(&slice);
     const struct form *narrow = narrow_intermediate(&slice);
@@ -177,6 +185,11 @@ static bool blame_arithmetic(struct inquiry *inquiry, struct graph *graph, const
                      call_name(buffer->call), own);
         return blame_setting(inquiry, CAUSE_REDUCTION_ORDER) ||
                decide_remedy(inquiry, CAUSE_ALGORITHM_CHOICE, REMEDY_COMPILED_LAYOUT);
+    }
+    if (buffer->call && !op_is_generated(buffer->op) && !buffer->witness) {
+        add_evidence(inquiry, "the compiler has put %s in the place of the ops that run %s has",
+                     call_name(buffer->call), other);
+        return decide_remedy(inquiry, CAUSE_ALGORITHM_CHOICE, REMEDY_COMPILED_ARITHMETIC);
     }
     if (narrow) {
         add_evidence(inquiry, "run %s rounds to %s after each op, and the kernel of run %s only at its end",

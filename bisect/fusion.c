@@ -65,6 +65,7 @@ static void judge(struct graph *graph, const struct event *region, struct judgem
     bool differs = first_differing(&interior) || stray_draw(graph, region) || judgement->sink != REACH_NONE;
     bool other_works = map_get(&graph->fusion->values[!region->side].working, lane_key(region));
     judgement->claims = differs && other_works && judge_inputs(graph, region, judgement);
+    graph->fusion->any_claim |= judgement->claims;
     judgement->agrees = !differs && other_works;
     interior_free(&interior);
 }
@@ -118,7 +119,7 @@ bool fusion_covers(const struct graph *graph, const struct event *event)
     const struct judgement *judgement = judgement_of(graph, event);
     if (judgement)
         return judgement->claims || judgement->agrees;
-    return map_get(&graph->fusion->values[!event->side].lanes, lane_key(event));
+    return graph->fusion->any_claim && map_get(&graph->fusion->values[!event->side].lanes, lane_key(event));
 }
 
 void fusion_count(struct finding *finding, const struct graph *graph)

@@ -18,6 +18,7 @@ struct values {
 struct fusion {
     struct values values[SIDES];
     struct map readers; /* by what a region has written: the op that shows most about it */
+    bool any_claim;
     struct map clean;   /* what regions have written that owes nothing to a difference */
     struct map regions; /* by event: a struct judgement, for each without a partner */
 };
@@ -125,7 +126,7 @@ void fusion_claim(struct graph *graph, struct node *node);
 /* From the differences that no later op reads. */
 void fusion_explore(struct graph *graph);
 
-/* Whether an op without a partner is such a region, or does what the other run does in one. */
+/* Whether the judgement of a region has said all that there is to say about this op, which has no partner. */
 bool fusion_covers(const struct graph *graph, const struct event *event);
 
 void fusion_count(struct finding *finding, const struct graph *graph);

@@ -1,7 +1,9 @@
 """Three matrix products, with a ReLU and a layer norm between them: infer.py eager|compile|watch."""
 
+import importlib
 import json
 import sys
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -32,7 +34,6 @@ def compiled():
 def watch():
     """Without ndbisect: the generated code's calls, and whether each product's tensors are the eager ones."""
     from torch._inductor.select_algorithm import extern_kernels
-    from torch._inductor.utils import run_and_get_code
 
     seen, equal = [], []
     layers = model.first, model.second, model.head
@@ -40,17 +41,19 @@ def watch():
     model(x)
     for hook in hooks:
         hook.remove()
-    run = compiled()
-    _, (code,) = run_and_get_code(run, x)
+    code = []
 
     def product(a, b, out):
+        code[:] = Path(sys._getframe(1).f_code.co_filename).read_text().splitlines()
         torch.mm(a, b, out=out)
         equal.append([torch.equal(*pair) for pair in zip((a, out), seen[len(equal)], strict=True)])
 
+    importlib.import_module("torch._inductor.lowering")  # which defines extern_kernels.mm
     extern_kernels.mm = product
-    run(x)
-    calls = [line.split("(")[0].strip() for line in code.splitlines() if line.startswith(" ")]
+    result = compiled()(x)
+    calls = [line.split("(")[0].strip() for line in code if line.startswith(" ")]
     print(json.dumps([[name for name in calls if name.startswith(("cpp_", "extern_"))], equal]))
+    return result
 
 
 torch.set_num_threads(1)
@@ -58,7 +61,5 @@ torch.manual_seed(0)
 torch.set_grad_enabled(False)
 model = Net()
 x = torch.randn(64, 32)
-if sys.argv[1] == "watch":
-    watch()
-result = (model if sys.argv[1] == "eager" else compiled())(x)
+result = watch() if sys.argv[1] == "watch" else (model if sys.argv[1] == "eager" else compiled())(x)
 print(result.numpy().tobytes().hex())
