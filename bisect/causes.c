@@ -33,13 +33,17 @@ static cause_rule *const rules_for_computed[] = {
 };
 
 static cause_rule *const rules_for_others[] = {
-    rule_missing_wait, rule_corruption, rule_uninitialized,
-    rule_sample,       rule_inherited, rule_changed_draw, rule_generator,
-    rule_key,          rule_row_input,  rule_rank_count,
-    rule_state,        rule_precision,  rule_devices,
-    rule_batch,        rule_other_work, rule_arrival_order,
-    rule_region,       rule_recorded,   rule_unseen_code,
-    rule_argument,     rule_data,       NULL,
+    rule_missing_wait,  rule_corruption,
+    rule_uninitialized, rule_sample,
+    rule_inherited,     rule_changed_draw,
+    rule_generator,     rule_key,
+    rule_row_input,     rule_rank_count,
+    rule_state,         rule_precision,
+    rule_devices,       rule_batch,
+    rule_other_work,    rule_arrival_order,
+    rule_region,        rule_recorded,
+    rule_unseen_code,   rule_argument,
+    rule_data,          NULL,
 };
 
 void add_evidence(struct inquiry *inquiry, const char *format, ...)

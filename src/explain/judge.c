@@ -85,6 +85,8 @@ static bool is_confounded(const struct study *study, struct levers cure, struct 
 static bool cause_is_seen(const struct origin *origin)
 {
     const struct traced_op *op = origin->at.op, *other = origin->counterpart.op;
+    if (origin->fused.narrowed && !other)
+        return true;
     switch (origin->cause) {
     case CAUSE_WORLD_SIZE:
     case CAUSE_BATCH_SHAPE:
