@@ -25,7 +25,7 @@ def test_compiled_regions(nd, any_torch_python):
     assert cold.stdout == warm.stdout == nd.execute(any_torch_python, HERE / "compiled.py", env=env).stdout
     ops = nd.ops(cold)
     assert digests(ops) == digests(nd.ops(warm))
-    assert nd.diff(cold, warm)["verdict"] == "identical"
+    assert nd.diff(cold, warm)["first"] is None
     report = nd.diff(nd.trace(any_torch_python, HERE / "compiled.py", env={"TORCHDYNAMO_DISABLE": "1"}), cold)
     assert (report["cause"]["kind"], report["first"]["layer"].split(".")[-1]) == ("rng", "2")
     assert "dropout" in report["first"]["kernel"] and "fallback_random" in report["fix"]["text"]
