@@ -13,8 +13,14 @@ HERE = PROGRAMS / "upgrades"
 
 def changed_ops(old, new):
     """The ops to which both versions give the same tensors, and from which they get others; in order."""
-    results = {(name, *inputs): outputs for name, inputs, outputs in new["ops"]}
-    return [name for name, inputs, outputs in old["ops"] if results.get((name, *inputs), outputs) != outputs]
+    results = {}
+    for name, inputs, outputs in new["ops"]:
+        results.setdefault((name, *inputs), []).append(outputs)
+    return [
+        name
+        for name, inputs, outputs in old["ops"]
+        if inputs and outputs not in results.get((name, *inputs), [outputs])
+    ]
 
 
 @pytest.mark.long("mlp", "transformer")
