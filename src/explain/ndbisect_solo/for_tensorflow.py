@@ -26,7 +26,7 @@ def load(name):
 def kernel(kind, inputs, attributes):
     """A node that TensorFlow's optimizers make, and that has no function in its API."""
     values = {name: tf.compat.v1.AttrValue(**value) for name, value in attributes.items()}
-    return tf.compat.v1.get_default_graph().create_op(kind, inputs, attrs=values).outputs
+    return tf.compat.v1.get_default_graph().create_op(kind, inputs, name="kernel", attrs=values).outputs
 ''',
 }
 

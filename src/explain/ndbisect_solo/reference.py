@@ -64,4 +64,4 @@ def save(parts: list[Wide], measured: int, are_rows: bool, folder: Path) -> dict
     terms = [part.terms for part in parts]
     if all(terms):
         join("magnitudes.npy", [part.magnitudes for part in parts])
-    return {"exact": True, "terms": all(terms) and (max(terms) if are_rows else sum(terms))}
+    return {"exact": True, "terms": (max(terms) if are_rows else sum(terms)) if all(terms) else 0}
