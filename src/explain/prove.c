@@ -63,13 +63,30 @@ static bool is_difference(const struct lever *lever)
     return !lever->intervention;
 }
 
+static bool fills_memory(const struct lever *lever)
+{
+    return lever->intervention && lever->intervention->cause == CAUSE_UNINITIALIZED;
+}
+
+/* What ends a race can also hide a read of fresh memory: PyTorch's deterministic mode fills it, and on one
+ * thread the heap has one history. */
+static bool race_is_fresh_memory(struct inquest *inquest, struct levers levers)
+{
+    const struct origin *origin = inquest->study->origin;
+    if (origin->cause != CAUSE_RACE || origin->proof.confirmed || op_has_fact(origin->at.op->info, FACT_RACY))
+        return false;
+    inquest->attempt =
+        trials_verify(&inquest->trials, only(inquest->study->lab->arena, levers, fills_memory));
+    return inquest->attempt.outcome != FIX_FAILED;
+}
+
 static void prove_variation(struct inquest *inquest)
 {
     struct trials *trials = &inquest->trials;
     struct arena *arena = inquest->study->lab->arena;
     size_t suspects;
     struct levers levers = levers_that_intervene(inquest->study, false, &suspects);
-    if (attempt_suspects(inquest, &levers, suspects))
+    if (race_is_fresh_memory(inquest, levers) || attempt_suspects(inquest, &levers, suspects))
         return;
     levers = levers_join(arena, levers, only(arena, levers_between_runs(inquest->study), is_setting));
     if (!trials_cure(trials, levers)) {
