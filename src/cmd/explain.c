@@ -47,9 +47,8 @@ const struct command command_explain = {
     .summary = "Compare two traces, then rerun their commands to prove the cause and try the fix",
     .details =
         "Reruns only commands that you traced on this machine. Exits with 0 if the runs are identical, 1 if\n"
-        "they diverge, and 2 if that cannot be told. Each rerun's changes to files are undone; one that "
-        "would\n"
-        "write over existing files still needs consent.\n\n"
+        "they diverge, and 2 if that cannot be told. Each rerun's changes to files are undone; one that\n"
+        "would write over existing files still needs consent.\n\n"
         "Examples:\n"
         "  ndbisect explain run-a run-b\n"
         "  ndbisect explain run-a run-b --plan     (for a job that you submit yourself)\n"

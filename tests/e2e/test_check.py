@@ -37,7 +37,18 @@ def test_identical_runs_leave_nothing_behind(nd, torch_python, temporary):
 
 def test_it_stops_at_the_first_run_that_differs_and_keeps_the_traces(nd, torch_python, temporary):
     command = "--", torch_python, nd.write("sum.py", SUM), 3
-    done = nd.run("check", "-n", "9", "-v", "--json", *command, env={"TMPDIR": str(temporary)}, status=1)
+    done = nd.run(
+        "check",
+        "-n",
+        "9",
+        "--max-runs",
+        "0",
+        "-v",
+        "--json",
+        *command,
+        env={"TMPDIR": str(temporary)},
+        status=1,
+    )
     report = json.loads(done.stdout)
     assert (report["runs"], report["first"]["op"], report["first"]["step"]) == (3, "aten::sum", None)
     assert done.stderr.count("said on stdout") == 3
