@@ -117,9 +117,10 @@ static struct sequences find_sequences(struct run *run, struct arena *arena)
 static size_t agreement(const struct sequence *a, const struct sequence *b)
 {
     const struct token *left = a->first, *right = b->first;
-    while (left && left->position < b->first->position)
+    int64_t start = left->position > right->position ? left->position : right->position;
+    while (left && left->position < start)
         left = left->next;
-    while (right && right->position < a->first->position)
+    while (right && right->position < start)
         right = right->next;
     size_t count = 0;
     for (; left && right && left->value == right->value; left = left->next, right = right->next)

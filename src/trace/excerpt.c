@@ -80,8 +80,8 @@ static uint64_t flow_key(const struct traced_op *op, const struct operand *opera
 static bool feeds(const struct traced_op *op, struct map *wanted, bool anyway, unsigned extras)
 {
     bool needed = anyway;
-    for (const struct operand *operand = op->operands; operand && operand < op->operands + op->operand_count;
-         operand++) {
+    for (uint32_t i = 0; i < op->operand_count; i++) {
+        const struct operand *operand = &op->operands[i];
         uint64_t key = flow_key(op, operand);
         if (!operand_written(operand) || !map_get(wanted, key))
             continue;
