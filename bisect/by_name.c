@@ -97,6 +97,7 @@ struct finding *bisect_outcomes(const struct trace *const traces[SIDES], const s
     struct finding *finding = compare(&pair, ANY_ENDING, false);
     if (finding->verdict != VERDICT_DIVERGED)
         finding = prefer_divergence(finding, compare(&pair, ANY_ENDING, true));
+    finding->by_name.one_failed = true;
     if (finding->verdict == VERDICT_IDENTICAL) {
         LIST_ADD(finding->reasons, "one run failed and the other did not, though no recorded op differs");
         finding->verdict = VERDICT_INCONCLUSIVE;

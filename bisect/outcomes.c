@@ -87,7 +87,7 @@ static void move_to_entry(struct finding *finding, struct origin *origin, const 
     info.name = inflow->call;
     info.site = inflow->site;
     op.info = arena_copy(&finding->arena, &info, sizeof info);
-    origin->at.op = arena_copy(&finding->arena, &op, sizeof op);
+    origin->at.op = origin->counterpart.op = arena_copy(&finding->arena, &op, sizeof op);
 }
 
 bool origin_has_entry(const struct origin *origin)

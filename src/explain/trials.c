@@ -201,7 +201,8 @@ static struct rerun *run_fixed(struct trials *trials, struct attempt *attempt, e
 {
     struct rerun *rerun = run(trials, attempt->recipes[side], steps, trying(trials, attempt->levers));
     if (rerun && (!rerun_reaches(rerun, trials->study->origin) ||
-                  (!rerun_succeeded(rerun) && trials->study->finding->reasons.count == 0))) {
+                  (!rerun_succeeded(rerun) && trials->study->finding->reasons.count == 0 &&
+                   !trials->study->finding->by_name.one_failed))) {
         attempt->failed = rerun;
         attempt->outcome = FIX_FAILED;
         return NULL;
