@@ -141,7 +141,7 @@ def replay_each(nd, python, program, env=None):
     ]
 
 
-@pytest.mark.long("old", "conda")
+@pytest.mark.long
 def test_pytorch_ops_give_their_bits_again(nd, any_torch_python):
     called, obstacles = replay_each(nd, any_torch_python, "torch_ops.py")
     names = "index_put_ sum addmm convolution native_layer_norm native_layer_norm_backward _foreach_addcdiv_"
