@@ -76,7 +76,7 @@ static void describe_reads(struct inquiry *inquiry, struct graph *graph, const s
         const struct operand *read = &op->operands[i];
         const struct buffer *source = buffer->call ? buffer->call->sources[i] : NULL;
         if (operand_written(read) || !operand_is_data(read) || value_shared(graph, region, read) ||
-            (source ? source->standing == BUFFER_AGREES : input_agrees(graph, region, read)))
+            (source ? source->standing == BUFFER_AGREES : input_agrees(graph, region, read, false)))
             continue;
         fused->uncompared++;
         if (source && !fused->earlier)

@@ -43,6 +43,13 @@ static inline bool event_is_fused(const struct event *event)
     return strcmp(event->info->name, COMPILED_REGION_NAME) == 0;
 }
 
+/* A forward region hands its backward region whatever that needs, and not only the program's values. */
+static inline bool reads_saved(const struct event *reader, const struct event *region)
+{
+    return !reader->partner && event_is_fused(reader) && reader->info->phase == PHASE_BACKWARD &&
+           region->info->phase != PHASE_BACKWARD;
+}
+
 static inline bool operand_is_data(const struct operand *operand)
 {
     return operand->form->role == ROLE_TENSOR && operand_hashed(operand) && operand->form->count > 0;
@@ -56,8 +63,9 @@ bool value_shared(struct graph *graph, const struct event *at, const struct oper
 /* Whether a read, in the order of memory, has a value that no difference between ops can explain. */
 bool read_is_foreign(const struct event *event, const struct operand *read);
 
-/* Whether what a kernel reads of its region's inputs was written with a value that the other run has. */
-bool input_agrees(struct graph *graph, const struct event *region, const struct operand *read);
+/* Whether what a kernel reads of its region's inputs was written with a value that the other run has, or
+ * with `or_clean` at least made of such values. */
+bool input_agrees(struct graph *graph, const struct event *region, const struct operand *read, bool or_clean);
 
 uint64_t lane_key(const struct event *at);
 uint64_t size_key(const struct event *at, const struct operand *operand);

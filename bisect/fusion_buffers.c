@@ -99,8 +99,7 @@ static bool is_visible(const struct reading *reading, const struct operand *outp
 {
     const struct event *region = reading->region;
     if (reader)
-        return reader->event->partner || !event_is_fused(reader->event) ||
-               reader->event->info->phase == region->info->phase || !(output->form->flags & OPERAND_FRESH);
+        return !reads_saved(reader->event, region) || !(output->form->flags & OPERAND_FRESH);
     return !(output->form->flags & OPERAND_FRESH) ||
            map_get(&reading->graph->fusion->values[!region->side].left, size_key(region, output));
 }
@@ -134,7 +133,7 @@ static bool reads_taint(const struct reading *reading, const struct call *call)
             read->form->flags & OPERAND_SHAPE_ONLY)
             continue;
         if (call->sources[i] ? call->sources[i]->tainted
-                             : !input_agrees(reading->graph, reading->region, read) &&
+                             : !input_agrees(reading->graph, reading->region, read, true) &&
                                    !value_shared(reading->graph, reading->region, read))
             return true;
     }

@@ -129,8 +129,8 @@ static void note_reads(struct graph *graph, const struct event *event)
                 continue;
             uint64_t key = hash_pointer(0, source->written);
             const struct held *known = map_get(&graph->fusion->readers, key);
-            if (!known || (!known->event->partner &&
-                           (event->partner || known->event->info->phase != source->event->info->phase)))
+            if (!known ||
+                (!known->event->partner && (event->partner || reads_saved(known->event, source->event))))
                 hold(graph, &graph->fusion->readers, key, event, operand);
         }
     }
@@ -144,11 +144,12 @@ bool read_is_foreign(const struct event *event, const struct operand *read)
     return form_is_row_major(read->form) && !(read->form->flags & OPERAND_WEIGHT);
 }
 
-static bool is_clean(struct graph *graph, const struct event *region, const struct operand *input)
+static bool is_shared_input(struct graph *graph, const struct event *region, const struct operand *input,
+                            bool or_clean)
 {
     bool clean = event_use(region, input)->source_count > 0;
     FOR_SOURCES (source, event_use(region, input))
-        clean &= map_get(&graph->fusion->clean, hash_pointer(0, source->written)) ||
+        clean &= (or_clean && map_get(&graph->fusion->clean, hash_pointer(0, source->written))) ||
                  (operand_is_data(source->written) && value_shared(graph, source->event, source->written));
     return clean || value_shared(graph, region, input);
 }
@@ -156,14 +157,14 @@ static bool is_clean(struct graph *graph, const struct event *region, const stru
 bool fusion_input_is_clean(struct graph *graph, const struct event *event, const struct operand *read)
 {
     return graph->fusion && map_get(&graph->fusion->regions, hash_pointer(0, event)) &&
-           operand_is_data(read) && is_clean(graph, event, read);
+           operand_is_data(read) && is_shared_input(graph, event, read, true);
 }
 
-bool input_agrees(struct graph *graph, const struct event *region, const struct operand *read)
+bool input_agrees(struct graph *graph, const struct event *region, const struct operand *read, bool or_clean)
 {
     FOR_OPERANDS (input, region)
         if (input->storage == read->storage && !operand_written(input) && operand_is_data(input) &&
-            is_clean(graph, region, input))
+            is_shared_input(graph, region, input, or_clean))
             return true;
     return false;
 }
