@@ -3,14 +3,16 @@ foreach part : ['digest', 'util', 'trace', 'job', 'runtime']
 endforeach
 
 report_sources = files('report/json.c', 'report/listing_json.c', 'report/listing_text.c',
-  'report/report_json.c', 'report/report_fused.c', 'report/report_replay.c', 'report/report_spread.c', 'report/report_text.c', 'report/source.c', 'report/terminal.c')
+  'report/report_json.c', 'report/report_fused.c', 'report/report_replay.c', 'report/report_spread.c',
+  'report/report_origin.c', 'report/report_text.c', 'report/source.c', 'report/terminal.c')
 report_sources += files('report/page.c', 'report/page_chart.c', 'report/page_elements.c', 'report/page_growth.c',
   'report/page_map.c', 'report/page_settings.c', 'report/page_shades.c', 'report/page_text.c', 'report/transcript.c')
 report_sources += custom_target('page_style', input: ['../probes/api/quote.sed', 'report/page.css'],
   output: 'page_style.c', command: ['sed', '-f', '@INPUT0@', '-e', '1s/[a-z_]*_source/page_style/', '@INPUT1@'], capture: true)
 lines_sources = files('lines/binary.c', 'lines/elf_file.c', 'lines/frames.c', 'lines/lines.c', 'lines/names.c',
   'lines/source_text.c')
-launcher_sources = files('launcher/descendants.c', 'launcher/launcher.c', 'launcher/library.c', 'launcher/program.c')
+launcher_sources = files('launcher/descendants.c', 'launcher/environment.c', 'launcher/launcher.c',
+  'launcher/library.c', 'launcher/program.c', 'launcher/signals.c')
 command_sources = files('main.c', 'cmd/check.c', 'cmd/compare.c', 'cmd/diff.c', 'cmd/input.c', 'cmd/options.c',
   'cmd/show.c', 'cmd/trace.c', 'cmd/workspace.c')
 command_sources += files('cmd/capturing.c', 'explain/capture.c', 'explain/elements.c', 'explain/joining.c',

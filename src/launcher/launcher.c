@@ -1,21 +1,15 @@
 #include "launcher/launcher.h"
 
-#include "job/pins.h"
 #include "job/recipes.h"
-#include "job/variables.h"
+#include "launcher/running.h"
 #include "lines/lines.h"
-#include "notebook/notebook.h"
 #include "report/terminal.h"
-#include "util/hash.h"
-#include "util/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,25 +17,6 @@
 enum {
     POLL_NS = 20 * 1000 * 1000,
     OTHER_RANKS_WAIT_S = 10
-};
-
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-/* With which schedulers announce a time limit. */
-static const int warning_signals[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGURG, SIGPWR};
-static const int other_signals[] = {SIGCHLD, SIGWINCH, SIGCONT};
-
-struct running {
-    const struct run_request *request;
-    struct launch launch;
-    char library[PATH_MAX];
-    int library_file; /* open if `library` leads through it */
-    sigset_t watched, old_mask;
-    struct sigaction old_child_action;
-    pid_t child;
-    struct bystanders bystanders;
-    struct execution execution;
-    struct arena arena;
-    LIST(const char *) variables; /* those that the request stands for */
 };
 
 struct census {
@@ -64,95 +39,6 @@ static struct census take_census(const struct running *running, enum launch_reac
     struct census census = {0};
     launch_visit(running->launch.path, reach, count_process, &census);
     return census;
-}
-
-/* LD_PRELOAD splits at spaces and colons, and has no way to quote them. */
-static bool prepare_library(struct running *running, struct error *error)
-{
-    if (!library_find(running->library, error))
-        return false;
-    if (!strpbrk(running->library, " :$"))
-        return true;
-    running->library_file = open(running->library, O_RDONLY | O_CLOEXEC);
-    if (running->library_file < 0)
-        return FAIL(error, "cannot open %s: %s", running->library, strerror(errno));
-    snprintf(running->library, sizeof running->library, "/proc/%d/fd/%d", (int)getpid(),
-             running->library_file);
-    return true;
-}
-
-static void list_variables(struct running *running)
-{
-    const struct run_request *request = running->request;
-    if (request->replay)
-        LIST_ADD(running->variables, arena_format(&running->arena, VARIABLE_REPLAY "=%s", request->replay));
-    for (const char *const *entry = request->variables; entry && *entry; entry++)
-        LIST_ADD(running->variables, *entry);
-    LIST_ADD(running->variables, NULL);
-}
-
-static void prepare_pins(void)
-{
-    struct pins pins;
-    struct error error;
-    char *tunables = pins_parse(getenv(VARIABLE_PIN), &pins, &error) && pins.memory
-                         ? list_with_word(getenv("GLIBC_TUNABLES"), ":", PIN_MEMORY_TUNABLE)
-                         : NULL;
-    if (tunables)
-        setenv("GLIBC_TUNABLES", tunables, true);
-    free(tunables);
-}
-
-static void set_environment(const struct running *running)
-{
-    struct arena arena = {0};
-    const char *path = running->launch.path, *preload = getenv("LD_PRELOAD");
-    /* The user's libraries stay first: sanitizers and allocators need to be. */
-    setenv("LD_PRELOAD",
-           preload && *preload ? arena_format(&arena, "%s:%s", preload, running->library) : running->library,
-           true);
-    setenv(VARIABLE_OUT, arena_format(&arena, "%.*s", (int)(strrchr(path, '/') - path), path), true);
-    setenv(VARIABLE_LAUNCH, path, true);
-    unsetenv(VARIABLE_ROOT);
-    unsetenv(VARIABLE_ROLE);
-    unsetenv(VARIABLE_STEPS);
-    unsetenv(VARIABLE_SKETCH);
-    unsetenv(VARIABLE_REPLAY);
-    for (const char *const *entry = running->variables.items; *entry; entry++)
-        putenv((char *)*entry);
-    prepare_pins();
-    if (running->request->unrecorded)
-        setenv(VARIABLE_OUT, "", true);
-    if (running->request->steps)
-        setenv(VARIABLE_STEPS, arena_format(&arena, "%ld", running->request->steps), true);
-    if (running->request->sketch)
-        setenv(VARIABLE_SKETCH, "1", true);
-    arena_free(&arena);
-}
-
-static void watch_signals(struct running *running)
-{
-    sigemptyset(&running->watched);
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
-        struct sigaction action;
-        /* Under nohup, a hangup stays without effect. */
-        if (sigaction(ending_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&running->watched, ending_signals[i]);
-    }
-    for (size_t i = 0; i < COUNT_OF(other_signals); i++)
-        sigaddset(&running->watched, other_signals[i]);
-    for (size_t i = 0; i < COUNT_OF(warning_signals); i++)
-        sigaddset(&running->watched, warning_signals[i]);
-    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-        sigaddset(&running->watched, number);
-    sigprocmask(SIG_BLOCK, &running->watched, &running->old_mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &running->old_child_action);
-}
-
-static void restore_signals(const struct running *running)
-{
-    sigaction(SIGCHLD, &running->old_child_action, NULL);
-    sigprocmask(SIG_SETMASK, &running->old_mask, NULL);
 }
 
 static void limit_cpus(int count)
@@ -200,22 +86,6 @@ static int start_command(struct running *running)
         waitpid(running->child, NULL, 0);
     close(failure_pipe[0]);
     return cause;
-}
-
-static void pass_signal_on(const struct running *running, const siginfo_t *signal, struct run_result *result)
-{
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
-        if (signal->si_signo == ending_signals[i])
-            result->interruption = signal->si_signo;
-    bool harmless = false;
-    for (size_t i = 0; i < COUNT_OF(other_signals); i++)
-        harmless |= signal->si_signo == other_signals[i];
-    result->last_signal = harmless ? result->last_signal : signal->si_signo;
-    /* What the terminal sends has reached the whole process group already, except a hangup, which goes to the
-     * session's leader alone. */
-    bool has_reached = signal->si_code == SI_KERNEL && !(signal->si_signo == SIGHUP && getsid(0) == getpid());
-    if (signal->si_signo != SIGCHLD && !has_reached)
-        kill(running->child, signal->si_signo);
 }
 
 static bool adopts_orphans(const struct run_request *request)
@@ -281,16 +151,6 @@ static void wait_for_command(const struct running *running, struct run_result *r
     if (request->contained && (result->interruption || result->timed_out))
         descendants_end(&running->bystanders);
     progress_clear();
-}
-
-static void note_signal(struct running *running, int number)
-{
-    struct writer *writer = number ? writer_reopen(running->launch.path) : NULL;
-    if (writer) {
-        writer_add_notes(writer, &(struct note){"launch.signal", arena_format(&running->arena, "%d", number)},
-                         1);
-        writer_free(writer);
-    }
 }
 
 static enum run_failure run_launch(struct running *running, struct run_result *result, struct error *error)
@@ -368,16 +228,4 @@ double launcher_clock(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-void launcher_die(int signal_number)
-{
-    sigset_t set;
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    sigemptyset(&set);
-    sigaddset(&set, signal_number);
-    signal(signal_number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    raise(signal_number);
-    _exit(128 + signal_number);
 }

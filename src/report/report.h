@@ -13,6 +13,10 @@ struct check_summary {
 void report_print_text(const struct finding *finding, const struct check_summary *check);
 void report_print_json(const struct finding *finding, const struct check_summary *check);
 
+/* report_origin.c */
+void print_origin(struct arena *arena, const struct finding *finding, const struct origin *origin);
+void print_cause(struct arena *arena, const struct origin *origin, bool with_fix);
+
 /* report_spread.c: rows of the text report. */
 void print_spread(struct arena *arena, const struct origin *origin);
 void print_sharding(struct arena *arena, const struct finding *finding);
