@@ -70,8 +70,23 @@ def any_tensorflow_python(request):
     return interpreter(request.param)
 
 
+# The modules that take longest. They start first, so that no worker is left alone with one at the end.
+DEAREST = """
+    tensorflow_probe pytorch_probe_jobs real_models compilers tensorflow_diff examples shards origins
+    reproducers jax pytorch_probe gpu_pytorch runtime notebooks explain upgrades gpu_tensorflow call_sites
+    capture pins clusters flaky reruns shake named_regions named_regions_server doctor blas mpi ggml
+""".split()
+
+
+def place_in_queue(item):
+    name = item.path.stem.removeprefix("test_")
+    return DEAREST.index(name) if name in DEAREST else len(DEAREST), name
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """Leaves out what is marked `long`, or with words only the cases whose ids end in one."""
+    items.sort(key=place_in_queue)
     for item in items:
         mark = item.get_closest_marker("long")
         if mark and not os.environ.get("NDBISECT_TEST_LONG"):

@@ -3,6 +3,7 @@
 import re
 import shutil
 
+from forks import Forks
 from harness import PROGRAMS
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
@@ -11,20 +12,38 @@ ROW_WISE_KERNELS = {"TF_ENABLE_ONEDNN_OPTS": "0", "TENSORFLOW_USE_CUSTOM_CONTRAC
 TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
 
 
+# An optimizer imports this, which takes as long as torch itself.
+TORCH_TRAINING = "torch._dynamo"
+
+
 class Variants:
-    def __init__(self, nd, python, program, flags=()):
+    """With `preload`, runs are forked from a Python that has imported those modules."""
+
+    def __init__(self, nd, python, program, flags=(), preload=None):
         self.nd, self.python, self.program, self.flags = nd, python, program, flags
+        self.forks = Forks(nd, python, preload)
         self.traces = {}
         shutil.copy(PROGRAMS / "faults" / program, nd.folder)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.forks.__exit__()
 
     def trace(self, words="", ranks=0, attempt=0, status=0, **env):
         key = (words, ranks, attempt, *env.items())
         if key not in self.traces:
             launcher = [*TORCHRUN, f"--nproc-per-node={ranks}"] if "torchrun" in words else []
-            if ranks and not launcher:
-                env["FORKED_RANKS"] = str(ranks)
-            argv = [self.python, *launcher, self.program, *words.split()]
-            self.traces[key] = self.nd.trace(*argv, flags=self.flags, env=ONE_THREAD | env, status=status)
+            forked = {"FORKED_RANKS": str(ranks)} if ranks and not launcher else {}
+            argv, env = [self.program, *words.split()], ONE_THREAD | env
+            if self.forks.preload and not launcher and not status:
+                done = self.forks.trace(*argv, flags=self.flags, env=env, variables=forked)
+            else:
+                done = self.nd.trace(
+                    self.python, *launcher, *argv, flags=self.flags, env=env | forked, status=status
+                )
+            self.traces[key] = done
         return self.traces[key]
 
     def lines(self, mark):

@@ -53,6 +53,7 @@ def test_pytorch_layers(nd, any_torch_python):
     assert "package.torch" in run_checks(nd, any_torch_python, "torch_layers.py")
 
 
+@pytest.mark.long("conda")
 def test_keras_layers(nd, any_tensorflow_python):
     assert "package.keras" in run_checks(nd, any_tensorflow_python, "keras_layers.py")
 

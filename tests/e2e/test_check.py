@@ -36,7 +36,7 @@ def test_identical_runs_leave_nothing_behind(nd, torch_python, temporary):
 
 
 def test_it_stops_at_the_first_run_that_differs_and_keeps_the_traces(nd, torch_python, temporary):
-    command = "--", torch_python, nd.write("sum.py", SUM), 3
+    command = "--max-runs", 0, "--", torch_python, nd.write("sum.py", SUM), 3
     done = nd.run(
         "check",
         "-n",

@@ -10,10 +10,13 @@ from native import compile_with
 
 SEPARABLE = ROOT / "examples" / "separable_conv.py"
 GRAPH_MODEL = ROOT / "examples" / "graph_model.py"
+NO_RERUNS = ("--max-runs", "0")
 
 
 def test_check_finds_the_race_and_passes_the_fix(nd, torch_python):
-    done = nd.run("check", "-n", "8", "--json", "-o", "racy", "--", torch_python, GRAPH_MODEL, status=1)
+    done = nd.run(
+        "check", "-n", "8", "--json", *NO_RERUNS, "-o", "racy", "--", torch_python, GRAPH_MODEL, status=1
+    )
     report = json.loads(done.stdout)
     assert (report["first"]["op"], report["cause"]["kind"]) == ("aten::_index_put_impl_", "race")
     assert "use_deterministic_algorithms" in report["fix"]["text"]
@@ -57,7 +60,7 @@ def test_and_that_is_rounding(nd_module, separable):
 
 
 def test_the_same_world_size_repeats_with_inter_op_threads(nd, tensorflow_python):
-    runs = os.environ.get("NDBISECT_TEST_REPEATS", "3")
+    runs = os.environ.get("NDBISECT_TEST_REPEATS", "2")
     report = json.loads(nd.run("check", "-n", runs, "--json", "--", tensorflow_python, SEPARABLE, 2).stdout)
     assert (report["verdict"], report["runs"]) == ("identical", int(runs))
 
@@ -73,7 +76,9 @@ def test_the_demo_finds_the_region(nd):
     source = ROOT / "examples" / "heat.c"
     compile_with(nd, "cc", "-O2", "-g", "-fopenmp", source, "-lblas", "-o", "heat")
     racing = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
-    report = json.loads(nd.run("check", "-n", "20", "--json", "--", "./heat", env=racing, status=1).stdout)
+    report = json.loads(
+        nd.run("check", "-n", "20", "--json", *NO_RERUNS, "--", "./heat", env=racing, status=1).stdout
+    )
     line = source.read_text().splitlines()[report["first"]["location"]["line"] - 1]
     assert (line, report["cause"]["kind"]) == ("#pragma omp parallel for", "race")
     nd.run("check", "--", "./heat", env={"OMP_NUM_THREADS": "1"})

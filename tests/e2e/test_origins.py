@@ -3,12 +3,14 @@
 import re
 
 import pytest
-from faults import ONE_THREAD, Variants
+from faults import ONE_THREAD, TORCH_TRAINING, Variants
+from forks import Forks
 
 
 @pytest.fixture(scope="module")
 def runs(nd_module, torch_python):
-    return Variants(nd_module, torch_python, "train.py")
+    with Variants(nd_module, torch_python, "train.py", preload=TORCH_TRAINING) as variants:
+        yield variants
 
 
 def result(run):
@@ -229,10 +231,16 @@ LOOSE_ENDS = """
 """
 
 
+@pytest.fixture(scope="module")
+def ends(nd_module, torch_python):
+    nd_module.write("ends.py", LOOSE_ENDS)
+    with Forks(nd_module, torch_python, TORCH_TRAINING) as forks:
+        yield forks
+
+
 @pytest.mark.parametrize(
     "mode, op", [("thread", "aten::addmm"), ("loop", "aten::addmm"), ("save", "aten::relu")]
 )
-def test_a_difference_that_no_later_op_of_the_main_thread_shows(nd, torch_python, mode, op):
-    program = nd.write("ends.py", LOOSE_ENDS)
-    report = nd.diff(*(nd.trace(torch_python, program, mode, extra) for extra in (0, 1)))
+def test_a_difference_that_no_later_op_of_the_main_thread_shows(ends, mode, op):
+    report = ends.nd.diff(*(ends.trace("ends.py", mode, extra) for extra in (0, 1)))
     assert report["verdict"] == "diverged" and report["first"]["op"] == op

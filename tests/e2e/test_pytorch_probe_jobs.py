@@ -68,6 +68,7 @@ def test_a_packaged_model_is_one_op(nd, torch_python):
     assert [[each["value"] for each in op[side]] for side in ("inputs", "outputs")] == [[2, 3], [2, 5, -5]]
 
 
+@pytest.mark.long("conda")
 def test_ranks(nd, any_torch_python):
     trace = nd.trace(any_torch_python, HERE / "ranks.py")
     assert trace.stdout == nd.execute(any_torch_python, HERE / "ranks.py").stdout

@@ -8,10 +8,12 @@ import os
 import random
 
 import pytest
+from forks import Forks
 from harness import PROGRAMS, Product
 
 HERE = PROGRAMS / "real_models"
 MODELS = ["distilgpt2", "resnet18"]
+PRELOAD = {"distilgpt2": "transformers.trainer", "resnet18": "timm"}
 FLIPS = int(os.environ.get("NDBISECT_TEST_FLIPS", 3))
 # The models take turns, so that three flips in each cover all six.
 KINDS = [
@@ -28,11 +30,11 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 class Reference:
     """A run under the injector in which nothing is flipped."""
 
-    def __init__(self, nd, python, model):
-        self.nd = nd
-        self.command = (python, HERE / "flip.py", HERE / f"{model}.py")
+    def __init__(self, nd, forks, model):
+        self.nd, self.forks = nd, forks
+        self.command = (HERE / "flip.py", HERE / f"{model}.py")
         self.model = model
-        self.trace = nd.trace(*self.command, env=ONE_THREAD)
+        self.trace = forks.trace(*self.command, env=ONE_THREAD)
         self.ops = nd.ops(self.trace)
         self.chances = json.loads((nd.folder / "chances.json").read_text())
 
@@ -43,12 +45,14 @@ class Reference:
 
     def flip(self, chance):
         """A flipped index may well make the program fail."""
-        return self.nd.trace(*self.command, env=ONE_THREAD | {"FLIP": str(chance)}, status=None)
+        return self.forks.trace(*self.command, env=ONE_THREAD, variables={"FLIP": str(chance)}, may_fail=True)
 
 
 @pytest.fixture(scope="module", params=MODELS)
 def reference(request, tmp_path_factory, torch_python):
-    return Reference(Product(tmp_path_factory.mktemp(request.param)), torch_python, request.param)
+    nd = Product(tmp_path_factory.mktemp(request.param))
+    with Forks(nd, torch_python, PRELOAD[request.param]) as forks:
+        yield Reference(nd, forks, request.param)
 
 
 def digests(operands):

@@ -5,18 +5,21 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from faults import ROW_WISE_KERNELS, Variants
+from faults import ROW_WISE_KERNELS, TORCH_TRAINING, Variants
 
 TOLERANCE = ("--tolerance", "1e-4")
 
 
 @pytest.fixture(scope="module")
 def runs(nd_module, torch_python):
-    return Variants(nd_module, torch_python, "ranks.py", flags=["--sketch"])
+    with Variants(
+        nd_module, torch_python, "ranks.py", flags=["--sketch"], preload=TORCH_TRAINING
+    ) as variants:
+        yield variants
 
 
 def test_ddp_names_each_split_sum_its_weight_and_its_combiner(runs):
-    report = runs.nd.diff(runs.trace("ddp torchrun", ranks=1), runs.trace("ddp torchrun", ranks=2))
+    report = runs.nd.diff(runs.trace("ddp", ranks=1), runs.trace("ddp torchrun", ranks=2))
     runs.assert_origin(report, "head", "aten::(mm|sum)", 0, "world-size")
     shards = report["shards"]
     assert shards["division"] == "1 rank against 2"
@@ -93,9 +96,15 @@ def test_a_sum_that_ddp_divides_once_too_often(runs):
 
 
 @pytest.mark.parametrize("wrapper", ["ddp", "fsdp"])
+@pytest.mark.long("fsdp")
+def test_ranks_that_torchrun_starts_are_as_forked_ones(runs, wrapper):
+    report = runs.nd.diff(runs.trace(wrapper, ranks=2), runs.trace(f"{wrapper} torchrun", ranks=2))
+    assert report["verdict"] == "identical"
+
+
+@pytest.mark.parametrize("wrapper", ["ddp", "fsdp"])
 def test_the_rank_where_it_began_is_named_and_not_those_that_received_it(runs, wrapper):
     clean = runs.trace(wrapper, ranks=2)
-    assert runs.nd.diff(clean, runs.trace(f"{wrapper} torchrun", ranks=2))["verdict"] == "identical"
     report = runs.nd.diff(clean, runs.trace(f"{wrapper} rank-fault", ranks=2))
     assert report["spread"]["weights_step"] == 1
     runs.assert_origin(report, "rank-fault", "aten::add", 1, "op-order")
@@ -147,8 +156,13 @@ def test_small_weights_are_not_lost_beside_huge_gradients(runs):
     runs.assert_origin(report, "rate", "aten::addcdiv_", 0, "input-data")
 
 
-def test_inference_at_other_batch_sizes(nd, torch_python):
-    rows = Variants(nd, torch_python, "rows.py", flags=["--sketch"])
+@pytest.fixture
+def rows(nd, torch_python):
+    with Variants(nd, torch_python, "rows.py", flags=["--sketch"], preload="torch") as variants:
+        yield variants
+
+
+def test_inference_at_other_batch_sizes(nd, rows):
     for size in "1", "5":
         a, b = rows.trace(size), rows.trace("12")
         assert nd.diff(a, b, *TOLERANCE)["verdict"] == "identical"
@@ -161,10 +175,17 @@ def test_inference_at_other_batch_sizes(nd, torch_python):
         assert nd.diff(rows.trace("12"), rows.trace("4 scale"), *flags)["verdict"] == "diverged"
 
 
-def test_keras_fit_on_one_replica_and_on_two(nd, tensorflow_python, monkeypatch):
+@pytest.fixture
+def fits(nd, tensorflow_python, monkeypatch):
     for name, value in ROW_WISE_KERNELS.items():
         monkeypatch.setenv(name, value)
-    fits = Variants(nd, tensorflow_python, "fit.py", flags=["--sketch"])
+    with Variants(
+        nd, tensorflow_python, "fit.py", flags=["--sketch"], preload="tensorflow keras"
+    ) as variants:
+        yield variants
+
+
+def test_keras_fit_on_one_replica_and_on_two(nd, fits):
     report = nd.diff(fits.trace("1"), fits.trace("2"))
     fits.assert_origin(report, "fit", ".*(BiasAddGrad|MatMul|BackpropFilter.*)", 0, "world-size")
     assert nd.diff(fits.trace("1"), fits.trace("2"), *TOLERANCE)["verdict"] == "identical"

@@ -2,6 +2,7 @@
 
 import pytest
 from conftest import interpreter
+from forks import Forks
 from harness import PROGRAMS
 
 PLANTED = PROGRAMS / "tensorflow_planted.py"
@@ -34,17 +35,21 @@ def test_seeded_programs_are_identical(nd, environment):
 @pytest.fixture(scope="module")
 def plant(nd_module, tensorflow_python):
     """Compares a run that has these variables with one that has not."""
-    baseline = nd_module.trace(tensorflow_python, PLANTED, env=BASELINE)
 
     def compare(**variables):
-        trace = nd_module.trace(tensorflow_python, PLANTED, env=BASELINE | variables)
+        if "PLANT" in variables:
+            trace = forks.trace(PLANTED, env=BASELINE, variables=variables)
+        else:
+            trace = nd_module.trace(tensorflow_python, PLANTED, env=BASELINE | variables)
         report = nd_module.diff(baseline, trace)
         if trace.stdout == baseline.stdout and "PLANT" not in variables:
             pytest.skip("this setting changes no bits on this CPU")
         assert report["verdict"] == "diverged"
         return report["first"], report["cause"]["kind"]
 
-    return compare
+    with Forks(nd_module, tensorflow_python, "tensorflow keras") as forks:
+        baseline = forks.trace(PLANTED, env=BASELINE)
+        yield compare
 
 
 @pytest.mark.parametrize(
@@ -89,6 +94,7 @@ def test_workers_are_ranks(nd_module, workers):
     assert [process["notes"]["process.world_size"] for process in processes] == ["2", "2"]
 
 
+@pytest.mark.long
 def test_workers_repeat(nd_module, tensorflow_python, workers):
     assert nd_module.diff(workers, nd_module.trace(tensorflow_python, WORKERS))["verdict"] == "identical"
 

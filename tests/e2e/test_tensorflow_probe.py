@@ -1,31 +1,23 @@
 """What the TensorFlow probe records, on every build of TensorFlow."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import PROGRAMS, Product
 
 
 class Runs:
-    """A program run once untraced, and traced twice with different leftovers in its memory."""
+    """A traced program, which can also be run untraced, or with other leftovers in its memory."""
 
     def __init__(self, folder, python, program):
         self.source = (PROGRAMS / program).read_text()
         self.nd = Product(folder)
-        self.nd.write(program, self.source)
+        self.command = python, self.nd.write(program, self.source)
+        self.first = self.trace(leftovers="77")
+        self.ops = self.nd.ops(self.first)
 
-        def trace(leftovers):
-            path = folder / f"leftovers{leftovers}"
-            done = self.nd.run("trace", "-o", path, "--", python, program, env={"MALLOC_PERTURB_": leftovers})
-            done.path = path
-            return done
-
-        with ThreadPoolExecutor() as pool:
-            untraced = pool.submit(self.nd.execute, python, program)
-            self.traces = list(pool.map(trace, ["77", "154"]))
-        self.untraced = untraced.result()
-        self.ops, self.ops_again = map(self.nd.ops, self.traces)
+    def trace(self, leftovers):
+        return self.nd.trace(*self.command, env={"MALLOC_PERTURB_": leftovers})
 
     def line(self, comment):
         (number,) = [n for n, text in enumerate(self.source.splitlines(), 1) if text.endswith(f"# {comment}")]
@@ -78,12 +70,15 @@ def foreground(ops):
 
 
 def check_repeats(runs):
-    assert runs.untraced.stdout
-    assert [trace.stdout for trace in runs.traces] == [runs.untraced.stdout] * 2
-    assert "ndbisect:" not in runs.traces[0].stderr
-    assert foreground(runs.ops) == foreground(runs.ops_again)
+    again = runs.trace(leftovers="154")
+    assert runs.first.stdout == again.stdout == runs.nd.execute(*runs.command).stdout != ""
+    assert foreground(runs.ops) == foreground(runs.nd.ops(again))
+    assert runs.nd.diff(runs.first, again)["verdict"] == "identical"
+
+
+def check_whole(runs):
+    assert "ndbisect:" not in runs.first.stderr
     assert not any(op["gap"] for op in runs.ops)
-    assert runs.nd.diff(*runs.traces)["verdict"] == "identical"
 
 
 def check_reads_match_writes(ops, changed=()):
@@ -109,13 +104,19 @@ def check_reads_match_writes(ops, changed=()):
     assert linked > len(ops) / 2
 
 
+@pytest.mark.long("old", "conda")
 def test_training_repeats_and_is_unchanged(training):
     check_repeats(training)
+
+
+def test_training_is_recorded_whole(training):
+    check_whole(training)
     check_reads_match_writes(training.ops)
 
 
 def test_special_ops_repeat_and_are_unchanged(special):
     check_repeats(special)
+    check_whole(special)
     check_reads_match_writes(special.ops, changed=special.at("after change"))
 
 
