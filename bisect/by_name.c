@@ -88,7 +88,21 @@ struct finding *bisect_regions(const struct trace *const traces[SIDES],
                                const struct named_region *const regions[SIDES],
                                const struct bisect_options *options)
 {
-    return compare_pair(&(struct pair){traces, {regions[SIDE_A], regions[SIDE_B]}, options}, true);
+    const struct named_region *a = regions[SIDE_A], *b = regions[SIDE_B];
+    struct finding *finding = compare_pair(&(struct pair){traces, {a, b}, options}, true);
+    if (finding->verdict == VERDICT_DIVERGED)
+        return finding;
+    if (a && b && a != b && named_regions_share_ops(a, b)) {
+        LIST_ADD(finding->reasons,
+                 "the regions were open at the same time, so some ops are in both and equal themselves: "
+                 "mark them one after the other");
+        finding->verdict = VERDICT_INCONCLUSIVE;
+    }
+    if ((a && a->older_worker) || (b && b->older_worker))
+        LIST_ADD(finding->explanation.cautions,
+                 "a worker process was started before the regions, so its ops are in "
+                 "neither: pass what it returns to ndbisect.record");
+    return finding;
 }
 
 struct finding *bisect_outcomes(const struct trace *const traces[SIDES], const struct bisect_options *options)
@@ -107,10 +121,7 @@ struct finding *bisect_outcomes(const struct trace *const traces[SIDES], const s
 
 static bool has_tests(const struct trace *trace)
 {
-    for (size_t i = 0; i < trace->regions->all.count; i++)
-        if (trace->regions->all.items[i].kind == REGION_OF_TEST)
-            return true;
-    return false;
+    return trace_count_regions(trace, REGION_OF_TEST) > 0;
 }
 
 /* --steps cuts a run short wherever it is, and a comparison of wholes allows for that. */
@@ -187,16 +198,11 @@ static void compare_all(struct tally *tally, const struct trace *const traces[SI
                         const struct bisect_options *options)
 {
     enum region_kind kind = tally->counts.of_tests ? REGION_OF_TEST : REGION_OF_USER;
-    for (int side = 0; side < SIDES; side++)
-        for (size_t i = 0; i < traces[side]->regions->all.count; i++)
-            tally->counts.only[side] +=
-                traces[side]->regions->all.items[i].kind == kind &&
-                !named_region_called(traces[!side], traces[side]->regions->all.items[i].name);
+    const struct named_region **partners = regions_pair(traces, kind);
     for (int turn = 0; turn <= 2; turn++) {
         for (size_t i = 0; i < traces[SIDE_A]->regions->all.count; i++) {
             const struct named_region *a = &traces[SIDE_A]->regions->all.items[i];
-            const struct named_region *b =
-                a->kind == kind ? named_region_called(traces[SIDE_B], a->name) : NULL;
+            const struct named_region *b = partners[i];
             if (!b || urgency(a, b) != turn)
                 continue;
             tally->counts.pairs++;
@@ -207,6 +213,9 @@ static void compare_all(struct tally *tally, const struct trace *const traces[SI
                                          tally->diverged.count < MOST_FINDINGS));
         }
     }
+    free(partners);
+    for (int side = 0; side < SIDES; side++)
+        tally->counts.only[side] = trace_count_regions(traces[side], kind) - tally->counts.pairs;
     /* Other tests bring other imports. */
     tally->counts.paused = trace_is_paused(traces[SIDE_A]) || trace_is_paused(traces[SIDE_B]);
     tally->counts.with_rest =

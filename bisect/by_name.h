@@ -19,7 +19,11 @@ __attribute__((returns_nonnull)) struct finding *bisect_by_name(const struct tra
 __attribute__((returns_nonnull)) struct finding *bisect_outcomes(const struct trace *const traces[SIDES],
                                                                  const struct bisect_options *options);
 
-/* outcomes.c: "passed", "failed" or "skipped"; NULL for what is no test. */
+/* partners.c: for each region of trace A, its partner of that kind in B, or NULL. The caller frees the array.
+ */
+const struct named_region **regions_pair(const struct trace *const traces[SIDES], enum region_kind kind);
+
+/* outcomes.c: as the trace has it, or "unfinished"; NULL for what is no test. */
 const char *region_outcome(struct arena *arena, const struct named_region *region);
 
 /* Gives each excerpt a last op that hands over its outcome, so that what flowed in before is examined. */

@@ -107,7 +107,9 @@ def pytest_runtest_logreport(report: Any) -> None:
     """xdist's controller gets the reports too, but runs no test."""
     if _running and _running[-1].get("outcome") != "failed":
         if report.outcome in ("failed", "skipped") or report.when == "call":
-            _running[-1]["outcome"] = report.outcome
+            _running[-1]["outcome"] = (
+                "xfailed" if report.skipped and hasattr(report, "wasxfail") else report.outcome
+            )
         if report.outcome != "failed":
             _running[-1].pop("failed_at", None)
 

@@ -22,7 +22,7 @@ struct selection {
 static bool select_frame(struct selection *selection, const char *file, bool user)
 {
     /* What started pytest is no part of a test's place, and differs under xdist. */
-    if (!user && selection->user_frames > 0 && file[0] == '_' && starts_with(file, "_pytest/"))
+    if (!user && file[0] == '_' && starts_with(file, "_pytest/"))
         selection->user_frames = MAX_USER_FRAMES;
     if (user ? selection->user_frames == MAX_USER_FRAMES
              : selection->frames > 0 || strcmp(file, OWN_PYTHON_FILE) == 0)

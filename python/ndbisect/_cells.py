@@ -219,7 +219,7 @@ def main(channel: str, notebook: str, *words: str) -> None:
     shell = choose_shell(channel, cells, parameters)
     for cell in cells:
         error = shell.run(cell)
-        if isinstance(error, SystemExit) and not error.code:
+        if isinstance(error, SystemExit) and not error.code and cell is cells[-1]:
             return
         if error is not None and (
             "raises-exception" not in cell.tags or isinstance(error, KeyboardInterrupt)

@@ -1,5 +1,6 @@
 /* Cuts a named region out of a trace, as a trace of its own. */
 #include "trace/coverage.h"
+#include "trace/describe.h"
 #include "trace/marks.h"
 #include "trace/named_regions.h"
 #include "util/hash.h"
@@ -25,6 +26,13 @@ static bool belongs(const struct stretch *stretch, const struct inflow *inflow, 
         return false;
     return (own ? inflow->marks >= stretch->first_mark : inflow->order >= stretch->first_order) ||
            (extras & WITH_EARLIER_INFLOWS && !inflow->in_test);
+}
+
+/* pytest lists folders to find tests, and to number its temporary ones. */
+static bool is_runners_listing(const struct trace *excerpt, const struct inflow *inflow)
+{
+    const struct frame *frame = inflow->kind == INFLOW_LISTING ? site_location(inflow->site) : NULL;
+    return frame && !frame->user && trace_count_regions(excerpt->whole, REGION_OF_TEST) > 0;
 }
 
 static uint32_t step_within(const struct stretch *stretch, uint32_t step)
@@ -153,7 +161,7 @@ static void add_stretch(struct trace *excerpt, const struct stretch *stretch, un
     for (size_t i = 0; i < process->inflows.count; i++) {
         struct inflow inflow = process->inflows.items[i];
         inflow.step = step_within(stretch, inflow.step);
-        if (belongs(stretch, &inflow, extras))
+        if (belongs(stretch, &inflow, extras) && !is_runners_listing(excerpt, &inflow))
             LIST_ADD(copy.inflows, inflow);
     }
     copy.state.progress = trains ? steps + UINT64_C(1) : 0;
@@ -173,7 +181,8 @@ static void add_process(struct trace *excerpt, const struct trace_file *process,
         if (!owners || !owners[i])
             add_op(excerpt, &copy, process->ops.items[i]);
     for (size_t i = 0; i < process->inflows.count; i++)
-        if (!owners || !process->inflows.items[i].in_test)
+        if ((!owners || !process->inflows.items[i].in_test) &&
+            !is_runners_listing(excerpt, &process->inflows.items[i]))
             LIST_ADD(copy.inflows, process->inflows.items[i]);
     free(owners);
     LIST_ADD(excerpt->processes, copy);

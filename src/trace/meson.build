@@ -4,7 +4,7 @@ trace_writer_lib = static_library('trace_writer', trace_writer_sources,
 
 trace_reader_lib = static_library('trace_reader',
   files('coverage.c', 'decode_blocks.c', 'decode_records.c', 'describe.c', 'kernels.c', 'lookup.c', 'reader.c'),
-  files('excerpt.c', 'named_regions.c'),
+  files('excerpt.c', 'named_regions.c', 'named_regions_lookup.c'),
   files('attempts.c', 'progress.c'),
   include_directories: includes, dependencies: [zlib_headers, dependency('dl')],
   link_with: [trace_writer_lib, util_lib, digest_lib])

@@ -6,7 +6,7 @@
 
 /* Facts of a region that is a test. */
 #define REGION_TEST "test"           /* at its beginning: FILE:LINE */
-#define REGION_OUTCOME "outcome"     /* at its end: passed, failed or skipped */
+#define REGION_OUTCOME "outcome"     /* at its end: passed, failed, skipped or xfailed */
 #define REGION_FAILED_AT "failed_at" /* FILE:LINE */
 #define REGION_FIXTURE "fixture"
 
@@ -28,6 +28,7 @@ struct named_region {
         REGION_OF_FIXTURE /* that tests share */
     } kind;
     bool open;
+    bool older_worker; /* a process with ops was started before it, and may have worked for it */
     LIST(struct stretch) stretches;
 };
 
@@ -61,6 +62,9 @@ size_t named_region_op_count(const struct named_region *region);
 /* The innermost region that holds the op with that order, or NULL. */
 const struct named_region *named_region_around(const struct trace *trace, const struct trace_file *process,
                                                uint64_t order);
+
+size_t trace_count_regions(const struct trace *trace, enum region_kind kind);
+bool named_regions_share_ops(const struct named_region *a, const struct named_region *b);
 
 /* Whether it holds nothing but its regions. */
 bool trace_is_paused(const struct trace *trace);
