@@ -198,7 +198,8 @@ static void compare_all(struct tally *tally, const struct trace *const traces[SI
                         const struct bisect_options *options)
 {
     enum region_kind kind = tally->counts.of_tests ? REGION_OF_TEST : REGION_OF_USER;
-    const struct named_region **partners = regions_pair(traces, kind);
+    const struct named_region **partners = regions_pair(
+        traces, kind, strcmp(tally->total->commands[SIDE_A], tally->total->commands[SIDE_B]) == 0);
     for (int turn = 0; turn <= 2; turn++) {
         for (size_t i = 0; i < traces[SIDE_A]->regions->all.count; i++) {
             const struct named_region *a = &traces[SIDE_A]->regions->all.items[i];
@@ -206,6 +207,7 @@ static void compare_all(struct tally *tally, const struct trace *const traces[SI
             if (!b || urgency(a, b) != turn)
                 continue;
             tally->counts.pairs++;
+            tally->counts.one_failed |= turn < 2;
             if ((a->open || b->open) && !tally->counts.of_tests)
                 add_reason(tally->total,
                            arena_format(&tally->total->arena, "the region %s is still open", a->name));
@@ -224,20 +226,28 @@ static void compare_all(struct tally *tally, const struct trace *const traces[SI
         count_in(tally, compare(&(struct pair){traces, {0}, options}, ANY_ENDING | ONLY_UNMARKED, false));
 }
 
+static struct finding *name_origins(struct finding *finding)
+{
+    for (size_t i = 0; i < finding->origins.count; i++) {
+        struct origin *origin = &finding->origins.items[i];
+        const struct named_region *region = finding->by_name.regions[origin->at.side];
+        origin->region = region ? region->name : NULL;
+    }
+    return finding;
+}
+
 /* The first divergence speaks for all, and takes the first origin of each other one. */
 static struct finding *merge(struct tally *tally)
 {
-    struct finding *first = tally->diverged.items[0];
+    struct finding *first = name_origins(tally->diverged.items[0]);
     for (size_t i = 1; i < tally->diverged.count; i++) {
-        struct finding *other = tally->diverged.items[i];
+        struct finding *other = name_origins(tally->diverged.items[i]);
         LIST_ADD(first->by_name.others, other);
         if (first->origins.count == MOST_FINDINGS) {
             first->origins_left_out++;
             continue;
         }
-        struct origin origin = other->origins.items[0];
-        origin.region = other->by_name.regions[SIDE_A] ? other->by_name.regions[SIDE_A]->name : NULL;
-        LIST_ADD(first->origins, origin);
+        LIST_ADD(first->origins, other->origins.items[0]);
         other->origins.items[0] = (struct origin){0};
     }
     first->origins_left_out += tally->counts.diverged - tally->diverged.count;
@@ -285,4 +295,23 @@ struct finding *bisect_by_name(const struct trace *const traces[SIDES], const st
     tally.counts.all = true;
     finding->by_name = tally.counts;
     return finding;
+}
+
+struct finding *bisect_test_first(const struct trace *const traces[SIDES], const char *test,
+                                  const struct bisect_options *options)
+{
+    struct pair pair = {traces, {0}, options};
+    for (int side = 0; test && side < SIDES; side++)
+        pair.regions[side] = named_region_called(traces[side], test);
+    if (test && (!pair.regions[SIDE_A] || !pair.regions[SIDE_B])) {
+        struct finding *finding = allocate(1, sizeof *finding);
+        *finding =
+            (struct finding){.traces = {traces[SIDE_A], traces[SIDE_B]}, .verdict = VERDICT_INCONCLUSIVE};
+        return finding;
+    }
+    struct finding *finding = test ? name_origins(compare_pair(&pair, true)) : NULL;
+    if (finding && (finding->verdict == VERDICT_DIVERGED || finding->matched == 0))
+        return finding;
+    finding_free(finding);
+    return bisect_by_name(traces, options);
 }

@@ -15,13 +15,19 @@ bool traces_pair_by_name(const struct trace *const traces[SIDES]);
 __attribute__((returns_nonnull)) struct finding *bisect_by_name(const struct trace *const traces[SIDES],
                                                                 const struct bisect_options *options);
 
+/* That test alone, or NULL for none, unless it agrees; then all. If a trace lacks it, no op is matched. */
+__attribute__((returns_nonnull)) struct finding *bisect_test_first(const struct trace *const traces[SIDES],
+                                                                   const char *test,
+                                                                   const struct bisect_options *options);
+
 /* For a run that passed and one that failed, neither of which has tests. */
 __attribute__((returns_nonnull)) struct finding *bisect_outcomes(const struct trace *const traces[SIDES],
                                                                  const struct bisect_options *options);
 
 /* partners.c: for each region of trace A, its partner of that kind in B, or NULL. The caller frees the array.
  */
-const struct named_region **regions_pair(const struct trace *const traces[SIDES], enum region_kind kind);
+const struct named_region **regions_pair(const struct trace *const traces[SIDES], enum region_kind kind,
+                                         bool one_command);
 
 /* outcomes.c: as the trace has it, or "unfinished"; NULL for what is no test. */
 const char *region_outcome(struct arena *arena, const struct named_region *region);

@@ -240,10 +240,10 @@ struct findings {
 struct by_name {
     struct trace *excerpts[SIDES];             /* which the finding owns, or NULL */
     const struct named_region *regions[SIDES]; /* those of the first origin, or NULL */
-    bool one_failed;        /* a passing run was compared with a failing one, so a rerun may fail too */
-    struct findings others; /* of other regions, whose first origins this one has taken */
-    bool all;               /* the rest is set only if all regions were paired by name */
-    bool of_tests, paused, with_rest; /* the last: what lies in no region was compared too */
+    bool one_failed;                           /* a run or a test failed, so a rerun may fail too */
+    struct findings others;                    /* of other regions, whose first origins this one has taken */
+    bool all;                                  /* the rest is set only if all regions were paired by name */
+    bool of_tests, paused, with_rest;          /* the last: what lies in no region was compared too */
     size_t pairs, diverged, without_ops, only[SIDES];
 };
 

@@ -6,6 +6,16 @@
 
 static const char outcome_op[] = "outcome";
 
+static const struct other_outcome {
+    const char *name, *evidence, *next;
+} other_outcomes[] = {
+    {"unfinished", "the test's process ended before the test did, in only",
+     "read that run's output for a crash, an exit or a time limit; `ndbisect show DIR:TEST` lists the ops "
+     "that it finished"},
+    {"skipped", "the test was skipped in only",
+     "give both runs what the test needs; `pytest -rs` prints the reason"},
+};
+
 const char *region_outcome(struct arena *arena, const struct named_region *region)
 {
     if (!region || region->kind != REGION_OF_TEST)
@@ -113,10 +123,20 @@ void outcomes_describe(struct finding *finding, struct origin *origin)
         return;
     }
     origin->evidence.count = 0;
+    origin->cause = CAUSE_UNKNOWN;
+    for (size_t i = 0; i < COUNT_OF(other_outcomes) * SIDES; i++) {
+        const struct other_outcome *row = &other_outcomes[i / SIDES];
+        const char *outcome = region_outcome(&finding->arena, finding->by_name.regions[i % SIDES]);
+        if (outcome && strcmp(outcome, row->name) == 0) {
+            LIST_ADD(origin->evidence,
+                     arena_format(&finding->arena, "%s run %s", row->evidence, side_name(i % SIDES)));
+            origin->fix = row->next;
+            return;
+        }
+    }
     LIST_ADD(
         origin->evidence,
         arena_format(&finding->arena, "%s, and no generator, file or listing explains the failure", quiet));
-    origin->cause = CAUSE_UNKNOWN;
     origin->fix =
         "pass the values that the failing check rests on to ndbisect.record, and compare again; look "
         "for the clock, threads, the network and state outside the process";

@@ -28,7 +28,8 @@ static void pair_leftover_tests(const struct matching *matching, bool of_one_fun
     }
 }
 
-const struct named_region **regions_pair(const struct trace *const traces[SIDES], enum region_kind kind)
+const struct named_region **regions_pair(const struct trace *const traces[SIDES], enum region_kind kind,
+                                         bool one_command)
 {
     struct matching matching = {traces[SIDE_A]->regions, traces[SIDE_B]->regions};
     matching.partners = allocate(matching.a->all.count + 1, sizeof(const struct named_region *));
@@ -44,8 +45,7 @@ const struct named_region **regions_pair(const struct trace *const traces[SIDES]
     /* An id may hold a parameter that was drawn at random, and an edit renames tests. */
     if (kind == REGION_OF_TEST) {
         bool as_many = trace_count_regions(traces[SIDE_A], kind) == trace_count_regions(traces[SIDE_B], kind);
-        if (as_many ||
-            trace_note(traces[SIDE_A], "launch.command") == trace_note(traces[SIDE_B], "launch.command"))
+        if (as_many || one_command)
             pair_leftover_tests(&matching, true);
         if (as_many)
             pair_leftover_tests(&matching, false);

@@ -66,7 +66,8 @@ static void note_vanished(struct changes *changes, const struct study *study, co
             (attempt->behind ? origin_find(attempt->behind, origin) != NULL : !attempt->identical))
             continue;
         /* What stays hidden behind another origin has not been seen to go. */
-        if (attempt->behind && origin_earlier(attempt->behind, origin, &(struct finding){0}))
+        if (attempt->behind && (origin->region != study->origin->region ||
+                                origin_earlier(attempt->behind, origin, &(struct finding){0})))
             continue;
         origin->proof.vanished = true;
         for (size_t j = 0; j < attempt->levers.count; j++) {

@@ -6,6 +6,7 @@
 #include "explain/prove.h"
 #include "explain/solo.h"
 #include "report/terminal.h"
+#include "trace/named_regions.h"
 
 static bool load_recipes(struct lab *lab)
 {
@@ -21,13 +22,15 @@ static bool load_recipes(struct lab *lab)
     return true;
 }
 
-/* A rerun is compared as a whole run, and no mark or request from outside would reach it. */
+/* No mark or request from outside would reach a rerun. */
 static bool can_rerun(struct lab *lab)
 {
     const struct by_name *by_name = &lab->finding->by_name;
-    if (by_name->all || by_name->regions[SIDE_A] || by_name->regions[SIDE_B])
-        lab_caution(lab, "nothing was rerun: experiments need whole runs, and these are %s",
-                    by_name->of_tests ? "single tests" : "named regions");
+    const struct named_region *a = by_name->regions[SIDE_A], *b = by_name->regions[SIDE_B];
+    lab->by_test = by_name->of_tests && by_name->with_rest && (!a || a->name == b->name);
+    if (!lab->by_test && (by_name->all || a || b))
+        lab_caution(lab, "nothing was rerun: experiments need whole runs%s",
+                    by_name->of_tests ? " of the same tests" : ", and these are named regions");
     else if (lab->finding->origins.items[0].of_outcome)
         lab_caution(lab, "nothing was rerun: no op differs that an experiment could examine");
     else
@@ -63,10 +66,13 @@ static void study_origins(struct lab *lab)
         lab, lab->finding, lab->finding->origins.items, {lab->recipes[SIDE_A], lab->recipes[SIDE_B]}};
     for (;;) {
         study.origin->proof.studied = true;
-        study_origin(&study);
+        lab->test = study.origin->region;
+        /* A capture counts ops from the start of its process, and a test's place among them may vary. */
+        if (!lab->by_test)
+            study_origin(&study);
         const struct attempt attempt = prove_origin(&study);
         changes_add(&changes, &study, &attempt);
-        if (attempt.outcome != FIX_VERIFIED || !attempt.behind)
+        if (attempt.outcome != FIX_VERIFIED || !attempt.behind || attempt.behind->origins.items[0].of_outcome)
             break;
         study = (struct study){lab,
                                attempt.behind,

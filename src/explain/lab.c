@@ -1,5 +1,6 @@
 #include "explain/lab.h"
 
+#include "bisect/by_name.h"
 #include "cmd/input.h"
 #include "explain/caches.h"
 #include "explain/guard.h"
@@ -236,6 +237,11 @@ struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request)
     return rerun;
 }
 
+static const struct trace *whole(const struct trace *trace)
+{
+    return trace && trace->whole ? trace->whole : trace;
+}
+
 void lab_release(struct lab *lab, struct rerun *rerun)
 {
     if (!rerun || rerun->kept)
@@ -243,7 +249,7 @@ void lab_release(struct lab *lab, struct rerun *rerun)
     size_t left = 0;
     for (size_t i = 0; i < lab->findings.count; i++) {
         struct finding *finding = lab->findings.items[i];
-        if (finding->traces[SIDE_A] == rerun->trace || finding->traces[SIDE_B] == rerun->trace)
+        if (whole(finding->traces[SIDE_A]) == rerun->trace || whole(finding->traces[SIDE_B]) == rerun->trace)
             finding_free(finding);
         else
             lab->findings.items[left++] = finding;
@@ -268,10 +274,14 @@ bool lab_run_tool(struct lab *lab, const struct recipe *recipe, char *const *com
 
 struct finding *lab_compare(struct lab *lab, const struct trace *a, const struct trace *b)
 {
+    const struct trace *const traces[] = {whole(a), whole(b)};
+    const struct bisect_options options = {lab->options.tolerance};
     for (size_t i = 0; i < lab->findings.count; i++)
-        if (lab->findings.items[i]->traces[SIDE_A] == a && lab->findings.items[i]->traces[SIDE_B] == b)
+        if (whole(lab->findings.items[i]->traces[SIDE_A]) == traces[SIDE_A] &&
+            whole(lab->findings.items[i]->traces[SIDE_B]) == traces[SIDE_B])
             return lab->findings.items[i];
-    struct finding *finding = bisect(a, b, &(struct bisect_options){lab->options.tolerance});
+    struct finding *finding =
+        lab->by_test ? bisect_test_first(traces, lab->test, &options) : bisect(a, b, &options);
     LIST_ADD(lab->findings, finding);
     return finding;
 }

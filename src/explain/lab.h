@@ -52,6 +52,8 @@ struct lab {
     const char *stopped; /* why there will be no more reruns, or NULL */
     int interruption;    /* the signal, if that is why */
     struct guard *guard;
+    bool by_test;                        /* reruns are compared test by test */
+    const char *test;                    /* that is under study, or NULL */
     struct footprint *footprints[SIDES]; /* of the traced runs; NULL where unknown */
 };
 

@@ -134,7 +134,11 @@ void plan_captures(struct finding *finding, uint64_t size)
     const struct origin *origin = finding->origins.items;
     if (finding->verdict != VERDICT_DIVERGED || origin->measurement.tensor)
         return;
-    plan->obstacle = origin->subject.obstacle;
+    plan->obstacle =
+        finding->by_name.all || finding->by_name.regions[SIDE_A] || finding->by_name.regions[SIDE_B]
+            ? "a capture counts ops from the start of a run, and this op is known by its place in a test or "
+              "a named region"
+            : origin->subject.obstacle;
     if (!plan->obstacle && !(plan_side(finding, SIDE_A, size) && plan_side(finding, SIDE_B, size)))
         plan->obstacle = "a trace does not say what its command was";
     if (plan->obstacle)

@@ -17,7 +17,8 @@ static bool same_op(const struct op_ref *a, const struct op_ref *b)
 
 bool origins_same(const struct origin *a, const struct origin *b)
 {
-    return same_op(&a->at, &b->at) || same_op(&a->at, &b->counterpart) || same_op(&a->counterpart, &b->at);
+    return a->region == b->region &&
+           (same_op(&a->at, &b->at) || same_op(&a->at, &b->counterpart) || same_op(&a->counterpart, &b->at));
 }
 
 const struct origin *origin_find(const struct finding *finding, const struct origin *origin)
@@ -30,7 +31,7 @@ const struct origin *origin_find(const struct finding *finding, const struct ori
 
 static bool both_race(const struct origin *a, const struct origin *b)
 {
-    return a->cause == CAUSE_RACE && b->cause == CAUSE_RACE;
+    return a->cause == CAUSE_RACE && b->cause == CAUSE_RACE && a->region == b->region;
 }
 
 bool origin_recurs(const struct finding *finding, const struct origin *origin)
@@ -44,8 +45,8 @@ bool origin_recurs(const struct finding *finding, const struct origin *origin)
 /* A value that enters a framework is found whatever an earlier op has made of the others. */
 static bool can_hide(const struct origin *earlier, const struct origin *origin)
 {
-    return earlier->spread.reach >= REACH_RESULT && !origins_same(earlier, origin) &&
-           !both_race(earlier, origin) &&
+    return earlier->region == origin->region && earlier->spread.reach >= REACH_RESULT &&
+           !origins_same(earlier, origin) && !both_race(earlier, origin) &&
            (earlier->cause != CAUSE_RACE || origin->kind != ORIGIN_ENTERED || op_is_native(origin->at.op));
 }
 
@@ -127,5 +128,7 @@ bool lab_reproduces(struct lab *lab, const struct trace *trace, const struct rer
 /* Some origins show only where the next step reads the weights. */
 long origin_steps(const struct finding *finding, const struct origin *origin)
 {
-    return origin->at.step + 2 < finding->steps ? (long)origin->at.step + 2 : 0;
+    return !finding->by_name.all && !origin->region && origin->at.step + 2 < finding->steps
+               ? (long)origin->at.step + 2
+               : 0;
 }

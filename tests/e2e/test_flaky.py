@@ -246,6 +246,82 @@ def test_tests_pair_whatever_their_worker(nd):
     )
 
 
+ODD_TESTS = """
+import os, subprocess, sys
+import pytest, ndbisect
+
+ODD = os.environ.get("ODD")
+
+@pytest.fixture(scope="session")
+def worker():
+    script = "import sys, ndbisect\\nfor line in sys.stdin: ndbisect.record('task', line)"
+    with subprocess.Popen([sys.executable, "-Sc", script], stdin=subprocess.PIPE, text=True) as process:
+        yield process.stdin
+
+def test_first_to_need_it(worker):
+    print("same", file=worker)
+
+def test_worker(worker):
+    print(ODD, file=worker)
+
+@pytest.mark.parametrize("n", [2 if ODD else 1])
+def test_parameter(n):
+    ndbisect.record("n", n)
+
+def test_skip(tmp_path):
+    if ODD:
+        pytest.skip()
+
+def test_crash():
+    if ODD == "crash":
+        os._exit(3)
+"""
+
+
+def test_odd_tests_are_each_blamed_for_their_own(nd):
+    nd.write("test_odd.py", ODD_TESTS)
+    command = interpreter("scipy").with_name("pytest"), "-q", "--assert=plain"
+    plain, odd, crashed = (
+        nd.trace(*command, env=QUICK | {"ODD": value}, status=status)
+        for value, status in (("", 0), ("odd", 0), ("crash", 3))
+    )
+    report = nd.diff(plain, odd)
+    origins = [report, *report["others"]]
+    assert [origin["first"]["region"] for origin in origins] == [
+        "test_odd.py::test_parameter[1]",
+        "test_odd.py::test_skip",
+        None,
+    ]
+    assert not any(origin["cause"]["entries"] for origin in origins[:2])
+    assert origins[1]["cause"]["evidence"] == ["the test was skipped in only run B"]
+    assert "process ended" in nd.diff(plain, crashed)["cause"]["evidence"][0]
+    assert "--capture" not in nd.run("explain", "--plan", plain.path, odd.path, status=1).stdout
+
+
+def test_reruns_confirm_the_cause_of_a_test(nd):
+    nd.write(
+        "test_draw.py",
+        """
+        import random, ndbisect
+
+        def keep(value):
+            ndbisect.record("value", value)
+
+        def test_steady():
+            keep(1)
+
+        def test_draw():
+            keep(random.random())
+            assert False
+        """,
+    )
+    command = sys.executable, "-m", "pytest", "-q", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"
+    report = json.loads(nd.run("check", "--json", "--", *command, env=QUICK, status=1).stdout)
+    assert (report["first"]["region"], report["others"]) == ("test_draw.py::test_draw", [])
+    assert (report["cause"]["kind"], report["cause"]["confidence"]) == ("rng", "confirmed")
+    assert report["fix"]["verified"]
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("environment", "draw"), [("scipy", "np.random.rand(4)"), ("torch", "torch.rand(4)")]

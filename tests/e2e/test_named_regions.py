@@ -225,3 +225,23 @@ def test_other_frameworks_while_paused(nd, framework):
         diff(nd, f"{trace.path}:first", f"{trace.path}:{name}") for name in ("same", "alone", "changed")
     ]
     assert [report["verdict"] for report in verdicts] == ["identical", "identical", "diverged"]
+
+
+def test_regions_that_share_ops_or_miss_a_workers(nd):
+    nd.write(
+        "shared.py",
+        """
+        import os, ndbisect
+        if os.fork() == 0:
+            ndbisect.record("worker", 1)
+            os._exit(0)
+        os.wait()
+        with ndbisect.region("one"), ndbisect.region("two"):
+            ndbisect.record("x", 1)
+        with ndbisect.region("three"):
+            ndbisect.record("x", 1)
+        """,
+    )
+    nd.run("trace", "-o", "t:x", "--", sys.executable, "-S", "shared.py")
+    assert "at the same time" in diff(nd, "t:x:one", "t:x:two", status=2)["reasons"][0]
+    assert "a worker process" in nd.run("diff", "t:x:one", "t:x:three", status=0).stdout

@@ -138,6 +138,14 @@ def test_a_failing_cell_is_named_and_its_traces_are_kept(nd, environment):
     assert "private" not in nd.run("show", report["traces"]["a"], "--json").stdout
 
 
+def test_an_exit_that_leaves_cells_out_is_a_failure(nd):
+    cells = IMPORTS, "ndbisect.record('x', 1)", "raise SystemExit"
+    env = {"NDBISECT_PYTHON": sys.executable}
+    nd.run("trace", "-o", "last", "--", write_notebook(nd, *cells), env=env, status=0)
+    done = nd.run("trace", "-o", "early", "--", write_notebook(nd, *cells, FAULT), env=env, status=1)
+    assert "cell 4, line 1 raised SystemExit" in done.stderr
+
+
 def test_what_is_missing_is_named(nd):
     python = interpreter("scipy")
     write_notebook(nd, "print('ran')", "%time 1", kernel="elsewhere")
