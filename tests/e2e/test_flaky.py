@@ -254,8 +254,10 @@ ODD = os.environ.get("ODD")
 
 @pytest.fixture(scope="session")
 def worker():
-    script = "import sys, ndbisect\\nfor line in sys.stdin: ndbisect.record('task', line)"
-    with subprocess.Popen([sys.executable, "-Sc", script], stdin=subprocess.PIPE, text=True) as process:
+    script = "import sys, ndbisect\\nprint(flush=True)\\nfor line in sys.stdin: ndbisect.record('task', line)"
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-Sc", script], stdin=pipe, stdout=pipe, text=True) as process:
+        process.stdout.readline()
         yield process.stdin
 
 def test_first_to_need_it(worker):
