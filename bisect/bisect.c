@@ -59,6 +59,7 @@ static void build_runs(struct finding *finding, struct graph *graph)
     bool chained = trace_trainers(finding->traces[SIDE_A]) != trace_trainers(finding->traces[SIDE_B]);
     for (int side = 0; side < SIDES; side++) {
         struct run *run = &graph->runs[side];
+        run->first_step = finding->traces[side]->whole ? 0 : finding->extent.first_step;
         run_build(run, finding->traces[side], side, limit, chained, graph->arena);
         addresses_join(run);
         flow_connect(run, graph->arena);
@@ -93,6 +94,10 @@ static void compare_runs(struct finding *finding, struct graph *graph, const str
 {
     announce(options, "following the data");
     build_runs(finding, graph);
+    if (finding->extent.detail == DETAIL_STEP) {
+        summaries_compare(finding, graph);
+        return;
+    }
     announce(options, "aligning ops");
     align_shards(graph);
     graph->has_sample = samples_present(graph);
@@ -105,6 +110,7 @@ static void compare_runs(struct finding *finding, struct graph *graph, const str
     count_ops(finding, graph);
     fusion_count(finding, graph);
     conclude_origins(finding, graph);
+    extents_qualify(finding);
     conclude_sharding(finding, graph, finding->origins.count ? finding->origins.items[0].at.step : 0);
     doubt_coverage(finding, graph);
     for (int side = 0; side < SIDES; side++)
@@ -121,6 +127,7 @@ struct finding *bisect(const struct trace *a, const struct trace *b, const struc
     settings_compare_runs(finding);
     doubt_traces(finding, options->steps);
     finding->step_limit = doubt_cutoffs(finding, options->steps);
+    bool overlap = extents_meet(finding);
 
     struct arena scratch = {0};
     struct graph graph = {
@@ -131,7 +138,7 @@ struct finding *bisect(const struct trace *a, const struct trace *b, const struc
         .libraries_differ = settings_have(&finding->differences, "probe."),
         .sources_differ = settings_share_source(a, b, false) || !settings_share_source(a, b, true),
     };
-    if (doubt_comparable(finding))
+    if (overlap && doubt_comparable(finding))
         compare_runs(finding, &graph, options);
     fusion_free(&graph);
     graph_free(&graph);

@@ -282,6 +282,7 @@ struct finding *bisect_by_name(const struct trace *const traces[SIDES], const st
         finding->traces[side] = finding->by_name.excerpts[side] = trace_excerpt(traces[side], NULL, extras);
     settings_compare_runs(finding);
     doubt_traces(finding, 0);
+    extents_meet(finding);
     compare_all(&tally, traces, options);
     if (tally.diverged.count > 0)
         finding = merge(&tally);

@@ -49,6 +49,15 @@ void doubt_traces(struct finding *finding, uint32_t steps);
 /* cutoffs.c. Returns how many steps are to be compared at most. */
 uint32_t doubt_cutoffs(struct finding *finding, uint32_t steps_wanted);
 
+/* extents.c: finds what both traces hold, after doubt_cutoffs; false, with a reason, if that is nothing. */
+bool extents_meet(struct finding *finding);
+
+/* Takes back the causes that only a whole trace could show. */
+void extents_qualify(struct finding *finding);
+
+/* summaries.c: in place of aligning and exploring, for `--detail step`. */
+void summaries_compare(struct finding *finding, const struct graph *graph);
+
 bool doubt_comparable(struct finding *finding);
 bool doubt_related(struct finding *finding, const struct graph *graph);
 void doubt_coverage(struct finding *finding, struct graph *graph);

@@ -158,6 +158,7 @@ struct origin {
     struct op_ref at, counterpart;
     bool in_one_run; /* only the run of `at` has the op */
     bool crossed;    /* it is blamed on files that the other run left */
+    bool inherited;  /* it may come from a part of the runs that was not recorded */
     bool split;      /* its output is a partial sum in one run */
     bool in_helper;  /* a process that does not train, such as a loader's worker; the step is where its value
                             arrives */
@@ -251,7 +252,9 @@ struct finding {
     struct arena arena;
     const struct trace *traces[SIDES];
     struct coverage coverage[SIDES];
-    double tolerance; /* 0 for none */
+    struct extent extent; /* that both traces have */
+    const char *digested; /* with --detail step: "the loss and the weights" */
+    double tolerance;     /* 0 for none */
     enum verdict verdict;
     size_t ops[SIDES], unmatched[SIDES];
     struct op_ref last_unmatched;

@@ -77,7 +77,7 @@ static void add_events(struct run *run, const struct trace_file *process, enum s
         bool background =
             numbering.background || loads || (op->info->phase == PHASE_NONE && !op_is_native(op));
         if (op->step + (uint64_t)numbering.first_step >= numbering.step_limit || op_is_region(op) ||
-            op->info->kind == OP_REPLAYED)
+            op->info->kind == OP_REPLAYED || op->step + (uint64_t)numbering.first_step < run->first_step)
             continue;
         struct event *event = &run->events[run->count++];
         *event = (struct event){
@@ -106,6 +106,7 @@ void run_build(struct run *run, const struct trace *trace, enum side side, uint3
         .trace = trace,
         .events = arena_allocate(arena, trace->op_count, sizeof *run->events),
         .process_starts = arena_allocate(arena, trace->processes.count + 1, sizeof *run->process_starts),
+        .first_step = run->first_step,
         .replicas = 1,
     };
     uint32_t trainers = 0, helpers = 0, steps = 0;

@@ -70,6 +70,7 @@ struct run {
     size_t count;
     size_t *process_starts; /* into `events`, with one more for the end */
     uint32_t steps;
+    uint32_t first_step; /* set before run_build, which leaves out the earlier ones */
     int ranks, replicas;
 };
 

@@ -47,7 +47,7 @@ static void record(const char *name, const void *data, int dtype, int ndim, cons
         probe_attached("api", "ndbisect.h");
         attached = true;
     }
-    struct op *op = op_begin();
+    struct op *op = op_begin_summary();
     if (!op)
         return;
     struct tensor_view array = {data, (enum dtype)dtype, ndim, shape, strides};

@@ -97,7 +97,7 @@ static bool record(const struct binding *binding, struct registers *registers, i
 void *blas_intercept(struct registers *registers)
 {
     const struct binding *binding = hook_binding();
-    if (is_nested(registers) || !probe_recording() || probe_paused())
+    if (is_nested(registers) || !probe_recording() || probe_paused() || probe_idle())
         return binding->real;
     int program_errno = errno;
     enum caller caller = caller_at(registers->return_address, binding);

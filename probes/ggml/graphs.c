@@ -57,7 +57,7 @@ static struct session *take_session(void)
 /* NULL if the thread has one already, or can have none. */
 static struct session *open_session(void *graph)
 {
-    if (own || probe_paused())
+    if (own || probe_paused() || probe_idle())
         return NULL;
     if (!(own = take_session())) {
         ggml_out_of_memory();

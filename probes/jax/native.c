@@ -139,7 +139,7 @@ FUNCTION(digest)
 
 FUNCTION(begin)
 {
-    return py.PyLong_FromVoidPtr(op_begin());
+    return py.PyLong_FromVoidPtr(op_begin_counting());
 }
 
 FUNCTION(add_tensor)
@@ -159,7 +159,7 @@ FUNCTION(add_tensor)
     if (flags & OPERAND_NO_DIGEST) {
         array.view.strides = NULL;
         op_add_tensor(op, name, &array.view, place, flags);
-    } else {
+    } else if (op_wants(op, flags)) {
         op_add_hashed_tensor(op, name, &array.view, place, flags,
                              known == py._Py_NoneStruct ? hash_array(&array) : result);
         op_add_rows(op, &array.view, flags);

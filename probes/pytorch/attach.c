@@ -1,6 +1,7 @@
 #include "probes/pytorch/attach.h"
 
 #include "probes/python/api.h"
+#include "probes/pytorch/callbacks.h"
 #include "probes/pytorch/hooks.h"
 #include "probes/pytorch/observer.h"
 
@@ -71,4 +72,10 @@ void attach_forked(void)
 {
     if (state == ATTACHED)
         observer_forked();
+}
+
+void attach_stepped(void)
+{
+    if (state == ATTACHED)
+        callbacks_update();
 }

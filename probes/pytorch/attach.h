@@ -7,3 +7,4 @@ void attach_native(void *handle);
 void attach_python(void *handle);
 
 void attach_forked(void);
+void attach_stepped(void);

@@ -2,6 +2,7 @@
 
 #include "probes/pytorch/fused.h"
 #include "probes/pytorch/operands.h"
+#include "probes/pytorch/summary.h"
 #include "probes/pytorch/thread.h"
 #include "util/text.h"
 
@@ -60,8 +61,9 @@ static void start_child(struct thread *thread, const struct record *record, cons
 
 static bool is_hidden(const struct thread *thread, const struct torch_operator *op)
 {
-    return op->treatment == TREAT_HIDE || (thread->hides_seeding && op->traits & TRAIT_SEEDS_GRAPH &&
-                                           thread->unit.info.site == thread->seeding_site);
+    return op->treatment == TREAT_HIDE || !probe_wants_op(op->name, thread->unit.info.site) ||
+           (thread->hides_seeding && op->traits & TRAIT_SEEDS_GRAPH &&
+            thread->unit.info.site == thread->seeding_site);
 }
 
 static void start_op(struct thread *thread, const struct record *record, const void *schema)
@@ -241,14 +243,67 @@ static void on_end(const struct record *record, void *observer_context)
     errno = saved_errno;
 }
 
+static const struct record_callback for_ops = {
+    .start = on_start,
+    .end = on_end,
+    .sampling = 1,
+    .scopes = {[SCOPE_FUNCTION] = true, [SCOPE_BACKWARD] = true},
+    .needs_inputs = true,
+    .needs_outputs = true,
+};
+
+/* Any callback for ops puts them all on the dispatcher's slow path, so a selective trace has these only while
+ * it needs them. 0 stands for none. */
+static _Atomic uint64_t ops_handle, batch_handle;
+
+static bool remove_callback(_Atomic uint64_t *handle)
+{
+    uint64_t taken = atomic_exchange(handle, 0);
+    if (taken)
+        torch.remove_callback(taken);
+    return taken != 0;
+}
+
+static void keep_callback(_Atomic uint64_t *handle, const struct record_callback *callback, bool wanted)
+{
+    if (!wanted) {
+        remove_callback(handle);
+    } else if (!*handle) {
+        uint64_t added = torch.add_global_callback(*callback), none = 0;
+        if (!atomic_compare_exchange_strong(handle, &none, added))
+            torch.remove_callback(added);
+    }
+}
+
+static void **await_batch(void **observer_context, const struct record *record)
+{
+    int saved_errno = errno;
+    const void *schema = record_schema(record);
+    const struct torch_operator *op =
+        schema && thread_is_observed(&this_thread) ? operator_find(schema) : NULL;
+    const struct value *arguments = op ? last_values(record_inputs(record), op->argument_count) : NULL;
+    if (arguments && summary_takes_batch(op, arguments) && remove_callback(&batch_handle))
+        summary_add_batch(op, arguments);
+    errno = saved_errno;
+    *observer_context = NULL;
+    return observer_context;
+}
+
+void callbacks_update(void)
+{
+    static const struct record_callback for_batch = {
+        .start = await_batch, .sampling = 1, .scopes = {[SCOPE_FUNCTION] = true}, .needs_inputs = true};
+    keep_callback(&ops_handle, &for_ops, probe_recording() && !probe_idle());
+    keep_callback(&batch_handle, &for_batch, probe_recording() && probe_summarizing());
+}
+
 void callbacks_add(void)
 {
-    torch.add_global_callback((struct record_callback){
-        .start = on_start,
-        .end = on_end,
-        .sampling = 1,
-        .scopes = {[SCOPE_FUNCTION] = true, [SCOPE_BACKWARD] = true, [SCOPE_USER] = true},
-        .needs_inputs = true,
-        .needs_outputs = true,
-    });
+    struct record_callback lasting = for_ops;
+    if (probe_selective()) {
+        lasting = (struct record_callback){.start = on_start, .end = on_end, .sampling = 1};
+        callbacks_update();
+    }
+    lasting.scopes[SCOPE_USER] = true;
+    torch.add_global_callback(lasting);
 }

@@ -2,3 +2,6 @@
 #pragma once
 
 void callbacks_add(void);
+
+/* Follows the window and the detail of a selective trace. */
+void callbacks_update(void);

@@ -4,6 +4,7 @@
 #include "probes/pytorch/mode.h"
 #include "probes/pytorch/operands.h"
 #include "probes/pytorch/sites.h"
+#include "probes/pytorch/summary.h"
 #include "runtime/probe.h"
 
 #include <stdatomic.h>
@@ -123,8 +124,11 @@ void context_enter_step(struct context *context)
 
 void context_leave_step(struct context *context)
 {
-    if (context->optimizer_depth > 0 && --context->optimizer_depth == 0 && !graphs_take_step())
-        probe_step_done();
+    if (context->optimizer_depth == 0 || --context->optimizer_depth > 0 || graphs_take_step())
+        return;
+    if (probe_summarizing())
+        summary_add_weights();
+    probe_step_done();
 }
 
 /* Checkpointing turns gradients back on to run a part of the forward pass again. */

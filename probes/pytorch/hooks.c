@@ -3,6 +3,7 @@
 #include "probes/python/api.h"
 #include "probes/pytorch/observer.h"
 #include "probes/pytorch/region.h"
+#include "probes/pytorch/summary.h"
 #include "util/hash.h"
 
 #include <string.h>
@@ -32,6 +33,7 @@ static struct python_hook hooks[] = {
     {"torch._inductor.runtime.triton_heuristics", "CachingAutotuner", "bench", call_muted},
     {"triton.runtime.autotuner", "Autotuner", "_bench", call_muted},
     {"keras.src.optimizers.base_optimizer", "BaseOptimizer", "apply", call_optimizer},
+    {"torch.autograd", NULL, "_make_grads", summary_call_backward},
 };
 
 /* Dynamo cannot follow a call through C, and would split its graph there. */
@@ -126,6 +128,9 @@ void hooks_start(void *handle)
 {
     struct python_visit visit;
     bool started = false;
+    for (struct python_hook *hook = hooks; hook < hooks + COUNT_OF(hooks); hook++)
+        if (hook->call == summary_call_backward && probe_detail() != DETAIL_STEP)
+            hook->call = NULL;
     if (python_bind() && region_prepare(handle) && python_enter(&visit, false)) {
         started = py.PySys_AddAuditHook(on_audit_event, NULL) == 0;
         python_leave(&visit);

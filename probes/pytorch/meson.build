@@ -8,7 +8,7 @@ if host_machine.cpu_family() == 'x86_64'
   probe_sources += files('fused.c')
   configure_file(input: 'python/kernels.py', output: 'fused_python.h', capture: true,
     command: ['sed', 's|.*|// &.|', '@INPUT@'])
-  probe_sources += files('arguments.c')
+  probe_sources += files('arguments.c', 'summary.c', 'written.c')
 else
   probe_sources += files('unsupported.c')
 endif

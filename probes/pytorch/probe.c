@@ -55,4 +55,5 @@ static void load(void)
         attach_native(RTLD_DEFAULT);
 }
 
-const struct probe pytorch_probe = {.name = "pytorch", .load = load, .forked = attach_forked};
+const struct probe pytorch_probe = {
+    .name = "pytorch", .load = load, .forked = attach_forked, .stepped = attach_stepped};

@@ -2,6 +2,7 @@
 
 #include "probes/pytorch/fused.h"
 #include "probes/pytorch/observer.h"
+#include "probes/pytorch/written.h"
 #include "util/hash.h"
 
 #include <dlfcn.h>
@@ -162,7 +163,9 @@ static PyObject *run(struct unit *unit, bool readable, PyObject *original, PyObj
                      PyObject *keywords)
 {
     unit_run(unit);
+    written_suspend();
     PyObject *outputs = py.PyObject_Call(original, arguments, keywords);
+    written_resume();
     if (outputs) {
         unit_add_effects(unit);
         readable &= python_is(outputs, *tensor_class) || is_container(outputs);

@@ -1,6 +1,7 @@
 #include "probes/pytorch/tensor.h"
 
 #include "probes/pytorch/cuda.h"
+#include "probes/pytorch/written.h"
 #include "util/hash.h"
 
 #include <stdatomic.h>
@@ -222,6 +223,8 @@ static const char *add_strided(struct op *op, const char *name, const struct ten
         op_add_device_tensor(op, name, &view, place, flags);
     else if (is_number && !(flags & OPERAND_WRITTEN))
         op_add_argument(op, name, view.dtype, view.data, -1);
+    else if (probe_detail() == DETAIL_OUTPUTS)
+        written_add(op, name, &view, place, flags, tensor_is_foreign(tensor));
     else
         op_add_tensor(op, name, &view, place, flags);
 

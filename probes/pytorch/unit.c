@@ -3,6 +3,7 @@
 #include "probes/pytorch/cuda.h"
 #include "probes/pytorch/graphs.h"
 #include "probes/pytorch/sites.h"
+#include "probes/pytorch/written.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +74,9 @@ static void add(struct unit *unit, const char *name, const struct tensor_impl *t
             unit->info.gap = gap;
         }
     }
+    /* What leaves or enters PyTorch is hashed as it is. */
+    if (unit->info.kind != OP_COMPUTE && probe_detail() == DETAIL_OUTPUTS)
+        written_forget(tensor_storage_key(tensor));
     const char *gap = tensor_add(unit->op, name, tensor, flags);
     if (gap)
         unit->info.gap = gap;

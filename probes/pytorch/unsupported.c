@@ -17,3 +17,7 @@ void attach_python(void *handle)
 void attach_forked(void)
 {
 }
+
+void attach_stepped(void)
+{
+}

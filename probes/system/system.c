@@ -30,7 +30,7 @@ static const struct {
     [INFLOW_LISTING] = {256, 1024}, [INFLOW_FILE] = {512, 2048}, [INFLOW_SET] = {4, 256},
 };
 
-static struct extent {
+static struct code_span {
     uintptr_t known; /* an address in it */
     uintptr_t start, end;
 } extents[CALLER_INTERPRETER + 1];
@@ -51,9 +51,9 @@ static int measure(struct dl_phdr_info *info, size_t size, void *unused)
             end = address + at->p_memsz;
         }
     }
-    for (struct extent *extent = extents; extent < extents + COUNT_OF(extents); extent++)
+    for (struct code_span *extent = extents; extent < extents + COUNT_OF(extents); extent++)
         if (start <= extent->known && extent->known < end)
-            *extent = (struct extent){extent->known, start, end};
+            *extent = (struct code_span){extent->known, start, end};
     return 0;
 }
 

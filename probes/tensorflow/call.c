@@ -33,7 +33,7 @@ static bool swaps_inputs(const struct kernel_call *call)
 static void begin_op(struct kernel_call *call)
 {
     call->operands = (struct operands){
-        .op = op_begin(),
+        .op = op_begin_counting(),
         .rule = call->kernel->rule,
         .context = call->context,
         .swap_inputs = swaps_inputs(call),

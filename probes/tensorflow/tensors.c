@@ -189,7 +189,7 @@ static void record_in_buffer(struct op *op, const char *name, const struct tenso
         op_add_device_tensor(op, name, view, place, flags);
     else if (flags & OPERAND_NO_DIGEST || (flags & (OPERAND_FRESH | OPERAND_WRITTEN)) == OPERAND_FRESH)
         op_add_tensor(op, name, view, place, flags);
-    else {
+    else if (op_wants(op, flags)) {
         op_add_hashed_tensor(
             op, name, view, place, flags,
             (flags & OPERAND_WRITTEN ? digest_of_write : digest_of_read)(root, view->data, size));

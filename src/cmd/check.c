@@ -2,6 +2,7 @@
 #include "cmd/compare.h"
 #include "cmd/experiments.h"
 #include "cmd/input.h"
+#include "cmd/recording.h"
 #include "cmd/until_fail.h"
 #include "cmd/workspace.h"
 #include "explain/caches.h"
@@ -184,6 +185,8 @@ static int run(const struct options *options)
     if (option_given(options, OPTION_UNTIL_FAIL) && option_given(options, OPTION_RUNS))
         return usage_error(&command_check,
                            "--until-fail takes the number of runs itself, in place of --runs");
+    if (!recording_begin(options, &error))
+        return usage_error(&command_check, error.message);
     if (!workspace_open(&check.workspace, options->output, &error))
         return report_trouble(options, error.message);
     caches_use(&check.arena, check.workspace.path);
@@ -215,10 +218,10 @@ const struct command command_check = {
         "  ndbisect check --until-fail 50 -- pytest tests/test_model.py\n"
         "  ndbisect check --shake --steps 5 -- python train.py\n"
         "  ndbisect check --steps 20 -n 5 -- torchrun --nproc-per-node 2 train.py\n",
-    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_RUNS) | TAKES(OPTION_UNTIL_FAIL) | TAKES(OPTION_STEPS) |
-               TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_SHAKE) |
-               TAKES(OPTION_TOLERANCE) | TAKES(OPTION_CAPTURE_SIZE) | RERUN_OPTIONS | TAKES(OPTION_HTML) |
-               TAKES(OPTION_JSON),
+    .options = DETAIL_OPTIONS | TAKES(OPTION_OUTPUT) | TAKES(OPTION_RUNS) | TAKES(OPTION_UNTIL_FAIL) |
+               TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) |
+               TAKES(OPTION_SHAKE) | TAKES(OPTION_TOLERANCE) | TAKES(OPTION_CAPTURE_SIZE) | RERUN_OPTIONS |
+               TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
     .runs_program = true,
     .trouble = EXIT_TROUBLE,
     .run = run,

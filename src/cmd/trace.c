@@ -1,5 +1,6 @@
 /* ndbisect trace */
 #include "cmd/capturing.h"
+#include "cmd/recording.h"
 #include "explain/guard.h"
 #include "job/control.h"
 #include "job/variables.h"
@@ -14,6 +15,7 @@
 static void print_outcome(const struct run_request *request, const struct run_result *result)
 {
     struct error obstacle;
+    struct extent extent;
     const struct wrapper *wrapper = result->processes == 0 ? wrapper_in(request->directory) : NULL;
     if (result->failure)
         print_message("the trace in %s is incomplete: %s", request->directory, strerror(result->failure));
@@ -23,6 +25,10 @@ static void print_outcome(const struct run_request *request, const struct run_re
         print_message("no ops were recorded: %s", obstacle.message);
     else if (result->processes == 0 && control_starts_paused())
         print_message("no ops were recorded: the trace was paused, and none ran in a named region");
+    else if (result->processes == 0 && extent_from_environment(&extent, &obstacle) &&
+             extent_is_partial(&extent))
+        print_message("no ops were recorded: the run made no steps, and nothing in it fits the detail, "
+                      "window and filters");
     else if (result->processes == 0)
         print_message("no ops were recorded: no probe found a framework or a numeric library at work");
     else if (result->ending == ENDING_STEPS)
@@ -52,7 +58,7 @@ static int run(const struct options *options)
         setenv(VARIABLE_PAUSED, "1", true);
     struct run_result result;
     struct error error;
-    if (!capturing_begin(options, &error))
+    if (!capturing_begin(options, &error) || !recording_begin(options, &error))
         return usage_error(&command_trace, error.message);
     struct guard *guard = guard_open(NULL, NULL);
     enum run_failure failure = guard_run(guard, GUARD_WATCH, &request, &result, &error);
@@ -79,10 +85,12 @@ const struct command command_trace = {
         "if it cannot find it.\n\n"
         "Examples:\n"
         "  ndbisect trace -o run-a --steps 20 -- python train.py\n"
+        "  ndbisect trace -o run-a --detail step -- python train.py     (cheap enough for a long run)\n"
         "  ndbisect trace -o run-b -- notebook.ipynb batch=32\n"
         "  LD_PRELOAD=libndbisect.so " VARIABLE_OUT "=run-a python train.py     (without the launcher)\n",
-    .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) |
-               TAKES(OPTION_PIN) | TAKES(OPTION_PAUSED) | TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),
+    .options = DETAIL_OPTIONS | WINDOW_OPTIONS | TAKES(OPTION_OUTPUT) | TAKES(OPTION_STEPS) |
+               TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_PAUSED) |
+               TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),
     .runs_program = true,
     .trouble = EXIT_LAUNCH_FAILED,
     .run = run,

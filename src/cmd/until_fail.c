@@ -43,6 +43,7 @@ static bool give_up(struct comparison *comparison, const char *const paths[SIDES
             read_with_progress(paths[side], &comparison->pool, error);
         if (!finding->traces[side])
             return false;
+        trace_extent(finding->traces[side], &finding->extent);
         finding->ops[side] = finding->traces[side]->op_count;
         finding->commands[side] = "";
     }

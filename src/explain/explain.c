@@ -3,6 +3,7 @@
 #include "explain/changes.h"
 #include "explain/growth.h"
 #include "explain/measure.h"
+#include "explain/narrow.h"
 #include "explain/prove.h"
 #include "explain/solo.h"
 #include "report/terminal.h"
@@ -91,7 +92,8 @@ void explain(struct lab *lab)
         return;
 
     announce(lab);
-    study_origins(lab);
+    if (narrow(lab))
+        study_origins(lab);
     if (lab_has_stopped(lab))
         lab_caution(lab, "%s", lab->stopped);
 }

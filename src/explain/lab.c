@@ -40,6 +40,7 @@ void lab_open(struct lab *lab, struct finding *finding, struct pool *pool, const
 {
     char directory[PATH_MAX];
     *lab = (struct lab){*options, &finding->arena, finding, pool, .started = launcher_clock()};
+    memcpy(lab->traces, finding->traces, sizeof lab->traces);
     if (realpath(options->directory, directory))
         lab->options.directory = arena_format(lab->arena, "%s", directory);
     lab->guard = options->guard ? options->guard : guard_open(options->directory, options->reset);

@@ -46,6 +46,7 @@ struct lab {
     struct finding *finding;
     struct pool *pool;
     const struct recipe *recipes[SIDES]; /* as traced */
+    const struct trace *traces[SIDES];   /* that it began with; see narrow.h */
     LIST(struct rerun *) reruns;
     LIST(struct finding *) findings;
     double started, logged;

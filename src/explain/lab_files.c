@@ -16,15 +16,14 @@ static void load_footprints(struct lab *lab)
 {
     for (int side = 0; side < SIDES; side++)
         if (!lab->footprints[side])
-            lab->footprints[side] = footprint_load(lab->finding->traces[side]);
+            lab->footprints[side] = footprint_load(lab->traces[side]);
 }
 
 /* The side whose launch a recipe descends from, or SIDES. */
 static int side_of(const struct lab *lab, const struct recipe *recipe)
 {
     for (int side = 0; recipe->id && side < SIDES; side++)
-        if (lab->footprints[side] &&
-            strcmp(trace_note(lab->finding->traces[side], RECIPE_NOTE), recipe->id) == 0)
+        if (lab->footprints[side] && strcmp(trace_note(lab->traces[side], RECIPE_NOTE), recipe->id) == 0)
             return side;
     return SIDES;
 }
@@ -158,7 +157,7 @@ static const char *find_stale(struct lab *lab, int side, bool thorough)
             names_add(lab->arena, &names, input_name(lab->arena, footprint, use->path));
     }
     return names.count ? arena_format(lab->arena, "%s changed since %s was recorded",
-                                      names_text(lab->arena, &names), lab->finding->traces[side]->path)
+                                      names_text(lab->arena, &names), lab->traces[side]->path)
                        : NULL;
 }
 
@@ -202,7 +201,7 @@ static const char *find_risk(struct lab *lab)
         const struct footprint *footprint = lab->footprints[side];
         if (!footprint)
             unknown = arena_format(lab->arena, "it is not known which files the run in %s wrote",
-                                   lab->finding->traces[side]->path);
+                                   lab->traces[side]->path);
         for (size_t i = 0; footprint && i < footprint->files.count; i++) {
             const struct file_use *use = footprint->files.items[i];
             uint64_t key = hash_text(0, use->path);

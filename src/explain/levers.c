@@ -2,6 +2,7 @@
 
 #include "bisect/settings.h"
 #include "job/pins.h"
+#include "job/variables.h"
 #include "util/hash.h"
 #include "util/words.h"
 
@@ -104,6 +105,15 @@ static int by_rank(const void *left, const void *right)
     return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->position, b->position);
 }
 
+/* How much is recorded changes no result. */
+static bool says_extent(const char *name)
+{
+    for (int i = 0; i < EXTENT_SETTINGS; i++)
+        if (strcmp(name, extent_names[i].variable) == 0)
+            return true;
+    return strcmp(name, VARIABLE_MAX_SIZE) == 0;
+}
+
 static void add_variables(struct ranking *ranking, enum side side)
 {
     const struct recipe *own = ranking->study->recipes[side], *other = ranking->study->recipes[!side];
@@ -111,7 +121,8 @@ static void add_variables(struct ranking *ranking, enum side side)
         const char *name =
             arena_format(ranking->study->lab->arena, "%.*s", (int)strcspn(*entry, "="), *entry);
         const char *others = recipe_variable(other, name);
-        if (!is_shells(name) && (side == SIDE_A ? !same_text(recipe_variable(own, name), others) : !others))
+        if (!is_shells(name) && !says_extent(name) &&
+            (side == SIDE_A ? !same_text(recipe_variable(own, name), others) : !others))
             add_difference(ranking, (struct lever){LEVER_VARIABLE, name});
     }
 }

@@ -1,10 +1,13 @@
 #include "explain/trials.h"
 
+#include "explain/narrow.h"
+
 enum {
     TRIES_TO_REPRODUCE = 3,
     RUNS_BEFORE_LONGER = 4,
     MOST_WITHOUT_RECURRENCE = 10,
     MOST_IN_ARM = 20,
+    LATE_STEP = 100,
     SHORT_SECONDS = 30,
     HORIZON_SECONDS = 600
 };
@@ -19,10 +22,25 @@ double trials_luck(unsigned fixed, unsigned unfixed, unsigned differing)
     return luck;
 }
 
+static bool is_late(const struct study *study)
+{
+    const struct finding *finding = study->finding;
+    bool late = study->origin->at.step >= LATE_STEP && !extent_is_partial(&finding->extent);
+    for (size_t i = 0; i < finding->origins.count; i++)
+        late &= finding->origins.items[i].at.step >= study->origin->at.step;
+    return late;
+}
+
+/* A run that only has to pass a late origin records from the step before it, where an earlier difference
+ * shows. */
 static struct rerun *run(const struct trials *trials, const struct recipe *recipe, long steps,
                          const char *purpose)
 {
-    return lab_rerun(trials->study->lab, &(struct rerun_request){recipe, purpose, steps});
+    const struct study *study = trials->study;
+    if (steps && steps != trials->horizon && is_late(study))
+        recipe =
+            recipe_with_window(study->lab->arena, recipe, study->origin->at.step - 1, (uint32_t)steps - 1);
+    return lab_rerun(study->lab, &(struct rerun_request){recipe, purpose, steps});
 }
 
 static bool differ_at_origin(const struct trials *trials, const struct trace *a, const struct trace *b)

@@ -6,6 +6,7 @@
 #include "job/recipes.h"
 #include "job/variables.h"
 #include "trace/captures.h"
+#include "trace/extent.h"
 #include "trace/marks.h"
 #include "trace/names.h"
 #include "trace/wrappers.h"
@@ -121,7 +122,7 @@ static bool add_notes(struct writer *writer, const struct launch *launch,
     char *const *command = request->rerun_command ? request->rerun_command : request->command;
     while (command[words])
         words++;
-    struct note *notes = calloc(words + FIXED_NOTES + ATTEMPT_NOTES, sizeof *notes);
+    struct note *notes = calloc(words + FIXED_NOTES + ATTEMPT_NOTES + EXTENT_SETTINGS, sizeof *notes);
     if (!notes)
         return false;
     for (size_t i = 0; i < words; i++)
@@ -144,6 +145,12 @@ static bool add_notes(struct writer *writer, const struct launch *launch,
         notes[count++] = (struct note){NOTE_PAUSED, PAUSED_REASON};
     if (request->unobserved)
         notes[count++] = (struct note){"launch.unobserved", request->unobserved};
+    struct extent extent;
+    struct error ignored;
+    bool understood = extent_from_environment(&extent, &ignored);
+    for (int i = 0; understood && i < EXTENT_SETTINGS; i++)
+        if (extent.texts[i])
+            notes[count++] = (struct note){extent_names[i].note, extent.texts[i]};
     count += attempt_notes(&launch->attempt, notes + count);
     bool added = writer_add_notes(writer, notes, count);
     free(notes);

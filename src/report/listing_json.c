@@ -1,6 +1,7 @@
 #include "report/jobs.h"
 #include "report/json.h"
 #include "report/listing.h"
+#include "report/report.h"
 #include "trace/describe.h"
 
 #include <string.h>
@@ -88,6 +89,7 @@ static json_t *json_summary(const struct trace *trace)
                   "uncovered", (json_int_t)coverage.uncovered, "sketches", trace->has_sketches, "gaps", gaps,
                   "problems", problems, "launches", launches, "processes", processes);
     json_object_set_new(summary, "regions", json_named_regions(trace));
+    json_object_set_new(summary, "extent", json_extent(&coverage.extent));
     json_object_set_new(summary, "attempts", json_attempts(trace));
     coverage_free(&coverage);
     arena_free(&arena);

@@ -145,6 +145,8 @@ static void print_summary(struct arena *arena, const struct trace *trace)
     print_if_known("settings", listing_notes(arena, trace, "env.", "="));
     print_if_known("modes", describe_modes(arena, trace));
     print_if_known("sketches", trace->has_sketches ? "recorded" : NULL);
+    if (extent_is_partial(&coverage.extent) || coverage.extent.detail != DETAIL_OP)
+        print_if_known("recorded", describe_extent_options(arena, &coverage.extent));
     listing_print_regions(arena, trace);
     if (trace->op_count > 0)
         print_coverage(arena, &coverage);

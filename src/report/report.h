@@ -39,6 +39,11 @@ struct json_t *json_fix(const struct origin *origin);
 struct json_t *json_deciding_settings(const struct proof *proof);
 struct json_t *json_explanation(const struct explanation *explanation);
 
+/* report_extent.c. The first gives NULL for whole traces. */
+const char *describe_recorded(struct arena *arena, const struct finding *finding);
+void print_recorded(struct arena *arena, const struct finding *finding);
+struct json_t *json_extent(const struct extent *extent);
+
 /* report_files.c */
 void print_first_words(const struct finding *finding);
 void print_files(struct arena *arena, const struct explanation *explanation);

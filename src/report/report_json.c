@@ -224,6 +224,8 @@ void report_print_json(const struct finding *finding, const struct check_summary
                                      : json_null()));
     json_object_set_new(report, "shake", json_shake(&arena, finding, json_origin));
     json_add_regions(&arena, report, finding);
+    json_object_set_new(report, "extent", json_extent(&finding->extent));
+    json_object_set_new(report, "compared", json_text(describe_recorded(&arena, finding)));
     if (check)
         json_object_set_new(report, "runs", json_integer(check->runs));
     json_object_set_new(report, "plan", json_plan(&finding->plan));

@@ -98,7 +98,12 @@ static void print_divergence(struct arena *arena, const struct finding *finding)
 static const char *describe_extent(struct arena *arena, const struct finding *finding)
 {
     const char *text = words_count(arena, finding->matched, "op");
-    if (has_steps(finding))
+    uint32_t first = finding->traces[SIDE_A]->whole ? 0 : finding->extent.first_step;
+    if (first > 0)
+        text = arena_format(arena, "%s in %s from step %u", text,
+                            words_count(arena, finding->steps > first ? finding->steps - first : 0, "step"),
+                            first);
+    else if (has_steps(finding))
         text = arena_format(arena, "%s in %s%s", text, finding->stopped_early ? "the first " : "",
                             words_count(arena, finding->steps, "step"));
     if (finding->coverage[SIDE_A].ranks > 1)
@@ -111,6 +116,8 @@ static void print_coverage(struct arena *arena, const struct finding *finding)
     const struct coverage *coverage =
         &finding->coverage[finding->coverage[SIDE_B].uncovered > finding->coverage[SIDE_A].uncovered];
     const struct gap *gap = coverage->gaps.items;
+    if (finding->extent.detail == DETAIL_STEP)
+        return;
     const char *left_out = finding->has_framework_ops
                                ? "work outside the framework, and printed output, are not compared"
                                : "the ops are calls of libraries: other code counts only "
@@ -147,7 +154,9 @@ static void print_agreement(struct arena *arena, const struct finding *finding,
                    finding->tolerance > 0
                        ? arena_format(arena, "%s agree to within %g: %s.", runs, finding->tolerance,
                                       describe_extent(arena, finding))
-                       : arena_format(arena, "%s are identical: %s.", runs, describe_extent(arena, finding)));
+                       : arena_format(arena, "%s are identical%s: %s.", runs,
+                                      extent_is_partial(&finding->extent) ? " in what was recorded" : "",
+                                      describe_extent(arena, finding)));
     print_named_regions(arena, finding);
     print_coverage(arena, finding);
     if (finding->largest_distance > 0)
@@ -211,6 +220,7 @@ void report_print_text(const struct finding *finding, const struct check_summary
     } else {
         print_doubt(&arena, finding);
     }
+    print_recorded(&arena, finding);
     print_shake(&arena, finding);
     for (size_t i = 0; i < finding->explanation.cautions.count; i++)
         print_row(stdout, "note", STYLE_UNSURE, finding->explanation.cautions.items[i]);

@@ -113,7 +113,7 @@ void op_add_device_tensor(struct op *op, const char *name, const struct tensor_v
 {
     static const struct sketch nothing;
     int saved_errno = errno;
-    if (!op || !work_of(op)) {
+    if (!op_wants(op, flags) || !work_of(op)) {
         errno = saved_errno;
         return;
     }

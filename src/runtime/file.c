@@ -98,6 +98,7 @@ static void open_file(void)
     }
     facts_gather(write_fact);
     marks_describe(write_fact);
+    selection_describe(write_fact);
     if (!writer_add_notes(writer, notes, note_count))
         file_fail(errno);
 }
@@ -208,6 +209,7 @@ void probe_set_rank(int rank, int world_size)
     snprintf(number, sizeof number, "%d", rank);
     probe_note("process.rank", number);
     known_rank = rank;
+    selection_set_rank(rank);
     snprintf(number, sizeof number, "%d", world_size);
     if (world_size > 0)
         probe_note("process.world_size", number);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "digest/digest.h"
+#include "trace/extent.h"
 #include "trace/inflow.h"
 
 #define PROBE_EXPORT __attribute__((visibility("default")))
@@ -15,6 +16,8 @@ struct probe {
     void (*load)(void);
     /* In the child of a fork. */
     void (*forked)(void);
+    /* After each step of a selective trace, on the thread that made it. */
+    void (*stepped)(void);
     /* For probes of a language: see call_sites_prepare and call_site_here. */
     void (*prepare_sites)(void);
     const struct call_site *(*site_here)(bool may_wait);
@@ -31,6 +34,20 @@ bool probe_recording(void);
 /* True outside the named regions of a paused trace, where op_begin returns NULL: a probe may skip its work.
  */
 bool probe_paused(void);
+
+enum detail probe_detail(void);
+
+/* Whether a window, a filter, a cap or `--detail step` may leave ops out. */
+bool probe_selective(void);
+
+/* True while they leave out all, so that op_begin returns NULL. Steps must still be counted. */
+bool probe_idle(void);
+
+/* True in the steps that `--detail step` digests. */
+bool probe_summarizing(void);
+
+/* False if a filter will drop the op at its end. */
+bool probe_wants_op(const char *name, const struct call_site *site);
 
 /* Begins or ends a named region of this process. `facts` is NULL, or lines of KEY=VALUE. */
 void probe_mark(bool begins, const char *name, const char *facts);
@@ -97,6 +114,16 @@ struct op;
 /* NULL if nothing is being recorded; the op_ functions accept that. Ops may nest, and may end on another
  * thread. */
 struct op *op_begin(void);
+
+/* The same for an op that `--detail step` records too, whole. */
+struct op *op_begin_summary(void);
+
+/* For a probe that must follow ops to count steps: not NULL while idle. The op then takes only the operands
+ * that `--detail step` digests, if any, and is dropped without them. */
+struct op *op_begin_counting(void);
+
+/* Whether the op takes a tensor with these flags: if not, a probe need not hash it. */
+bool op_wants(const struct op *op, unsigned flags);
 
 /* Hashes the tensor now, unless `flags` (enum operand_flag) say that it has no digest. `name`, of the
  * argument or the variable, may be NULL, and is copied. */

@@ -84,7 +84,7 @@ struct op_stamp record_position(void)
     return (struct op_stamp){next_order, steps_done};
 }
 
-struct op *op_begin(void)
+static struct op *begin(enum keeping keeping)
 {
     if (!probe_recording() || !marks_admit())
         return NULL;
@@ -101,11 +101,27 @@ struct op *op_begin(void)
         op->operands.size = op->operands.count = op->texts.size = op->child_count = 0;
         op->in_call = false;
         op->step = steps_done;
-        if (settings.capture)
+        op->keeping = keeping;
+        if (settings.capture && keeping == KEEP_ALL)
             capture_begin(op);
     }
     errno = saved_errno;
     return op;
+}
+
+struct op *op_begin(void)
+{
+    return settings.selective && probe_idle() ? NULL : begin(KEEP_ALL);
+}
+
+struct op *op_begin_summary(void)
+{
+    return selection_now() == KEEP_NOTHING ? NULL : begin(KEEP_ALL);
+}
+
+struct op *op_begin_counting(void)
+{
+    return begin(selection_now());
 }
 
 void record_release(struct op *op)
@@ -143,7 +159,7 @@ void op_add_tensor(struct op *op, const char *name, const struct tensor_view *te
                    unsigned flags)
 {
     static const struct tensor_view shapeless = {.dtype = DTYPE_UNKNOWN};
-    if (!op)
+    if (!op_wants(op, flags))
         return;
     if (tensor->ndim < 0 || tensor->ndim > TENSOR_MAX_DIMS) {
         tensor = &shapeless;
@@ -161,13 +177,13 @@ void op_add_hashed_tensor(struct op *op, const char *name, const struct tensor_v
                           struct place place, unsigned flags, struct digest digest)
 {
     struct operand_fields operand = {name, ROLE_TENSOR, flags, tensor, place.storage, place.offset, digest};
-    if (op)
+    if (op_wants(op, flags))
         add_operand(op, &operand, settings.sketch);
 }
 
 void op_add_argument(struct op *op, const char *name, enum dtype dtype, const void *values, int64_t count)
 {
-    if (!op)
+    if (!op_wants(op, 0))
         return;
     const struct tensor_view view = {values, dtype, count < 0 ? 0 : 1, &count};
     struct operand_fields operand = {name, ROLE_ARGUMENT, 0, &view};
@@ -179,7 +195,7 @@ void op_add_generator(struct op *op, uint64_t key, uint64_t seed, uint64_t posit
 {
     static const struct tensor_view view = {.dtype = DTYPE_UINT64};
     struct operand_fields operand = {"generator", ROLE_GENERATOR, flags, &view, key, 0, {position, seed}};
-    if (op)
+    if (op_wants(op, 0))
         add_operand(op, &operand, false);
 }
 
@@ -216,6 +232,8 @@ void record_write(struct op *op, const struct op_info *info, struct op_stamp sta
         file_fail(errno);
     if (op->candidate)
         capture_end(op, info, stamp);
+    if (settings.selective)
+        selection_check_size(writer, stamp.step);
     if (info->phase > PHASE_FORWARD && !training && !atomic_exchange(&training, true))
         writer_set_progress(writer, steps_done + UINT64_C(1));
 }
@@ -230,12 +248,17 @@ void record_flush_inflows(void)
         file_fail(errno);
 }
 
+static bool is_selected(const struct op *op, const struct op_info *info)
+{
+    return (op->keeping == KEEP_ALL || op->operands.count > 0) && probe_wants_op(info->name, info->site);
+}
+
 void op_end(struct op *op, const struct op_info *info)
 {
     if (!op)
         return;
     int saved_errno = errno;
-    info = probe_recording() ? info : NULL;
+    info = info && probe_recording() && (!settings.selective || is_selected(op, info)) ? info : NULL;
     op_leave(op);
     if (op->work) {
         device_end(op, info);
@@ -271,6 +294,9 @@ void probe_step_done(void)
             recording = false;
             file_mark_ending(ENDING_STEPS, 0);
         }
+        for (const struct probe *const *probe = probes; settings.selective && *probe; probe++)
+            if ((*probe)->stepped)
+                (*probe)->stepped();
     }
     errno = saved_errno;
 }

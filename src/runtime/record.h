@@ -24,6 +24,7 @@ struct op {
     struct candidate *candidate; /* NULL unless it may be captured */
     struct kept_rows *rows;
     uint32_t step;
+    enum keeping keeping;
     bool in_call;
     int child_count;
     struct kept_child children[OP_MAX_CHILDREN];

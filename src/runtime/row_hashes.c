@@ -56,7 +56,8 @@ static int64_t row_offset(const struct tensor_view *tensor, int outer, int64_t r
 
 void op_add_rows(struct op *op, const struct tensor_view *tensor, unsigned flags)
 {
-    if (!op || !marks_want_rows() || flags & (OPERAND_NO_DIGEST | OPERAND_WEIGHT) || op->operands.count == 0)
+    if (!op_wants(op, flags) || !marks_want_rows() || flags & (OPERAND_NO_DIGEST | OPERAND_WEIGHT) ||
+        op->operands.count == 0)
         return;
     int outer = outer_dimensions(tensor), saved_errno = errno;
     uint32_t count = (uint32_t)product(tensor->shape, outer);

@@ -12,6 +12,7 @@ struct settings {
     bool traced; /* this process belongs to a launch */
     bool sketch;
     bool capture;
+    bool selective; /* some ops may be left out */
     uint32_t steps; /* stop recording after so many; 0 for never */
     char launch_path[PATH_MAX];
 };
@@ -51,6 +52,18 @@ void marks_forked(void);
 void marks_describe(void (*note)(const char *key, const char *value));
 bool marks_want_rows(void); /* within a region that the user has named; not a test's */
 bool marks_admit(void);     /* before an op or a step: false while recording is paused */
+
+/* selection.c */
+enum keeping {
+    KEEP_ALL,
+    KEEP_SUMMARY, /* of an op, only a loss and the weights that it writes */
+    KEEP_NOTHING
+};
+bool selection_start(void); /* false, with a warning, if a variable is wrong */
+void selection_set_rank(int rank);
+void selection_describe(void (*note)(const char *key, const char *value));
+void selection_check_size(struct writer *writer, uint32_t step);
+enum keeping selection_now(void);
 
 /* inflows.c */
 void inflows_forking(void);

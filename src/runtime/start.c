@@ -127,7 +127,7 @@ __attribute__((constructor)) static void start(int count, char **command)
     references_clear_weak();
     pinned_start(command);
     const char *directory = getenv(VARIABLE_OUT);
-    if (directory && *directory && read_steps() &&
+    if (directory && *directory && read_steps() && selection_start() &&
         (join_launch(directory) || begin_launch(directory, command)))
         start_recording();
     endings_start();

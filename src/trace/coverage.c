@@ -108,7 +108,12 @@ static void audit_process(struct audit *audit, const struct trace_file *process,
         return;
     for (size_t i = 0; i < process->notes.count; i++) {
         const struct trace_note *note = &process->notes.items[i];
-        if (strncmp(note->key, "failed.", strlen("failed.")) == 0 && strcmp(note->key, NOTE_PAUSED) != 0)
+        uint32_t *full_step = &audit->coverage->full_step;
+        if (strcmp(note->key, NOTE_FULL) == 0) {
+            uint32_t step = (uint32_t)strtoul(note->value, NULL, 10);
+            *full_step = step < *full_step ? step : *full_step;
+        } else if (strncmp(note->key, "failed.", strlen("failed.")) == 0 &&
+                   strcmp(note->key, NOTE_PAUSED) != 0 && strcmp(note->key, NOTE_PARTIAL) != 0)
             add_problem(audit, "the %s probe was off: %s", note->key + strlen("failed."), note->value);
     }
     if (process->state.ending == ENDING_BY_JOB && process->state.pending)
@@ -133,8 +138,12 @@ static void audit_ranks(struct audit *audit)
         const struct trace_file *process = &trace->processes.items[i];
         world_size = process->world_size > world_size ? process->world_size : world_size;
         audit->coverage->ranks += i == 0 || process->rank != process[-1].rank;
+        while (first_missing < process->rank && !extent_has_rank(&audit->coverage->extent, first_missing))
+            first_missing++;
         first_missing += process->rank == first_missing;
     }
+    while (first_missing < world_size && !extent_has_rank(&audit->coverage->extent, first_missing))
+        first_missing++;
     if (first_missing >= world_size)
         return;
     add_problem(audit, "rank %d is missing: the trace holds %d of %d ranks", first_missing,
@@ -186,7 +195,10 @@ void coverage_measure_steps(const struct trace *trace, uint32_t steps, struct ar
     struct audit audit = {trace, arena, coverage, steps > 0 && finished >= steps};
     struct map gap_indexes = {0};
     bool commands_ended_well = true;
-    *coverage = (struct coverage){.finished = finished};
+    *coverage = (struct coverage){.finished = finished, .full_step = UINT32_MAX};
+    const char *confusion = trace_extent(trace, &coverage->extent);
+    if (confusion)
+        add_problem(&audit, "%s", confusion);
     for (size_t i = 0; i < trace->launches.count; i++)
         commands_ended_well &= audit_launch(&audit, &trace->launches.items[i]);
     for (size_t i = 0; i < trace->processes.count; i++) {
@@ -199,6 +211,12 @@ void coverage_measure_steps(const struct trace *trace, uint32_t steps, struct ar
     map_free(&gap_indexes);
     audit_ranks(&audit);
     audit_jobs(&audit);
+    if (coverage->full_step != UINT32_MAX && (steps == 0 || steps > coverage->full_step))
+        add_problem(&audit, "the trace reached its --max-size in step %u", coverage->full_step);
+    if (trace->op_count == 0 && extent_is_partial(&coverage->extent))
+        add_problem(&audit, "nothing was recorded with %s, in a run of %s",
+                    describe_extent_options(arena, &coverage->extent),
+                    words_count(arena, coverage->steps, "step"));
     if (trace_note(trace, NOTE_PAUSED))
         add_problem(&audit, trace->op_count ? "the trace was paused, and covers only its named regions"
                                             : "the trace was paused, and no op ran in a named region");

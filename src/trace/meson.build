@@ -1,4 +1,4 @@
-trace_writer_sources = files('operands.c', 'state.c', 'tail.c', 'writer.c')
+trace_writer_sources = files('extent.c', 'operands.c', 'state.c', 'tail.c', 'writer.c')
 trace_writer_lib = static_library('trace_writer', trace_writer_sources,
   include_directories: includes, dependencies: zlib_headers, gnu_symbol_visibility: 'hidden', pic: true)
 
@@ -6,5 +6,6 @@ trace_reader_lib = static_library('trace_reader',
   files('coverage.c', 'decode_blocks.c', 'decode_records.c', 'describe.c', 'kernels.c', 'lookup.c', 'reader.c'),
   files('excerpt.c', 'named_regions.c', 'named_regions_lookup.c'),
   files('attempts.c', 'progress.c'),
+  files('extent_notes.c'),
   include_directories: includes, dependencies: [zlib_headers, dependency('dl')],
   link_with: [trace_writer_lib, util_lib, digest_lib])

@@ -127,6 +127,11 @@ uint32_t writer_new_slot(struct writer *writer)
     return NOTES_SLOT + ++writer->slots;
 }
 
+uint64_t writer_length(const struct writer *writer)
+{
+    return unseal(writer->header->length);
+}
+
 void writer_set_progress(struct writer *writer, uint64_t progress)
 {
     uint64_t old = writer->header->progress;

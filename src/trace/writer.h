@@ -27,6 +27,7 @@ struct note {
 };
 
 bool writer_add_notes(struct writer *writer, const struct note *notes, size_t count);
+uint64_t writer_length(const struct writer *writer);
 void writer_set_progress(struct writer *writer, uint64_t progress);
 /* Of ops that have their order, and will be added later. */
 void writer_count_pending(struct writer *writer, int change);

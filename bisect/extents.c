@@ -1,0 +1,78 @@
+/* Traces that hold a part of their runs: what two of them have in common, and what that cannot show. */
+#include "bisect/conclusions.h"
+#include "trace/describe.h"
+
+static bool refuse(struct finding *finding, const char *why)
+{
+    const char *options[SIDES];
+    for (int side = 0; side < SIDES; side++)
+        options[side] = describe_extent_options(&finding->arena, &finding->coverage[side].extent);
+    LIST_ADD(finding->reasons, arena_format(&finding->arena, "%s: A was recorded with %s, and B with %s", why,
+                                            options[SIDE_A], options[SIDE_B]));
+    return false;
+}
+
+bool extents_meet(struct finding *finding)
+{
+    const struct extent *a = &finding->coverage[SIDE_A].extent, *b = &finding->coverage[SIDE_B].extent;
+    struct extent *common = &finding->extent;
+    *common = a->detail > b->detail ? *a : *b;
+    common->first_step = a->first_step > b->first_step ? a->first_step : b->first_step;
+    common->last_step = a->last_step < b->last_step ? a->last_step : b->last_step;
+    common->texts[EXTENT_WINDOW] =
+        a->texts[EXTENT_WINDOW] ? a->texts[EXTENT_WINDOW] : b->texts[EXTENT_WINDOW];
+    if ((a->detail == DETAIL_STEP) != (b->detail == DETAIL_STEP))
+        return refuse(finding, "digests of steps cannot be compared with ops");
+    for (int i = 0; i < EXTENT_SETTINGS; i++) {
+        bool may_differ = i == EXTENT_DETAIL || (i == EXTENT_WINDOW && !finding->traces[SIDE_A]->whole);
+        if (!may_differ && a->texts[i] != b->texts[i])
+            return refuse(finding, "the traces hold different parts of their runs");
+    }
+    if (common->first_step > common->last_step)
+        return refuse(finding, "the traces have no step in common");
+    if (common->detail == DETAIL_STEP && finding->tolerance > 0)
+        return refuse(finding, "--tolerance needs ops, and not digests of steps");
+    for (int side = 0; side < SIDES; side++) {
+        uint32_t full = finding->coverage[side].full_step;
+        if (full > common->first_step && full < finding->step_limit)
+            finding->step_limit = full;
+    }
+    /* A region numbers its steps anew. */
+    if (!finding->traces[SIDE_A]->whole && common->last_step != NO_LAST_STEP &&
+        common->last_step < finding->step_limit)
+        finding->step_limit = common->last_step + 1;
+    return true;
+}
+
+/* Which unrecorded work may have made the difference, or NULL. */
+static const char *find_blind_spot(const struct extent *extent, const struct origin *origin)
+{
+    bool computed = origin->kind == ORIGIN_COMPUTED;
+    if (extent->texts[EXTENT_RANKS] && (!computed || origin->at.op->info->kind == OP_COLLECTIVE))
+        return "on a rank that was not recorded";
+    if (computed)
+        return NULL;
+    if (extent_filters_ops(extent))
+        return "in an op that the filter left out";
+    return extent->first_step > 0 && origin->at.step <= extent->first_step ? "before the window" : NULL;
+}
+
+void extents_qualify(struct finding *finding)
+{
+    for (size_t i = 0; i < finding->origins.count; i++) {
+        struct origin *origin = &finding->origins.items[i];
+        const char *blind_spot = find_blind_spot(&finding->extent, origin);
+        if (blind_spot) {
+            origin->inherited = true;
+            origin->cause = CAUSE_UNKNOWN;
+            origin->evidence.count = origin->entries.count = 0;
+            LIST_ADD(origin->evidence,
+                     arena_format(&finding->arena, "the difference may have arisen %s", blind_spot));
+            origin->fix = "record more of both runs";
+        } else if (finding->extent.detail == DETAIL_OUTPUTS && origin->kind == ORIGIN_COMPUTED &&
+                   origin->cause == CAUSE_UNKNOWN) {
+            LIST_ADD(origin->evidence,
+                     "with --detail outputs, an input may have changed unseen since it was written");
+        }
+    }
+}

@@ -1,0 +1,173 @@
+/* Compares two runs by the digests that `--detail step` took, whatever their order within a step. */
+#include "bisect/conclusions.h"
+#include "util/hash.h"
+#include "util/words.h"
+
+/* In the order of a step. */
+enum part {
+    PART_BATCH,
+    PART_ARRAYS,
+    PART_LOSS,
+    PART_WEIGHTS,
+    PART_GENERATOR,
+    PARTS
+};
+
+static const char *const part_names[PARTS] = {"the batch", "the recorded arrays", "the loss", "the weights",
+                                              "the generator"};
+
+struct item {
+    const struct event *event;
+    enum part part;
+    uint64_t content;
+};
+
+struct items {
+    struct item *items;
+    size_t count, capacity;
+};
+
+struct tally {
+    struct item first;                  /* of those that only one run has */
+    unsigned present, differing[SIDES]; /* sets of parts; the second is of the first's step */
+    size_t agreeing;                    /* operands */
+    int64_t first_steps[PARTS];
+};
+
+static enum part part_of(const struct event *event, const struct form *form)
+{
+    return form->role == ROLE_GENERATOR   ? PART_GENERATOR
+           : op_is_record(event->op)      ? PART_ARRAYS
+           : form->flags & OPERAND_LOSS   ? PART_LOSS
+           : form->flags & OPERAND_WEIGHT ? PART_WEIGHTS
+                                          : PART_BATCH;
+}
+
+static int by_step(const void *left, const void *right)
+{
+    const struct item *a = left, *b = right;
+    if (a->event->step != b->event->step)
+        return COMPARE(a->event->step, b->event->step);
+    return a->content != b->content ? COMPARE(a->content, b->content) : 0;
+}
+
+static struct items gather(struct finding *finding, const struct run *run, uint32_t end)
+{
+    struct items items = {0};
+    bool unhashed = false;
+    FOR_EVENTS (event, run) {
+        FOR_OPERANDS (operand, event) {
+            uint64_t place = hash_mix(event->process->rank, (uint64_t)(operand - event->op->operands));
+            place = hash_pointer(hash_pointer(place, event->info->node), operand->form->name);
+            unhashed |= !operand_hashed(operand) && !(operand->form->flags & OPERAND_SHAPE_ONLY);
+            if (event->step < end)
+                LIST_ADD(items, (struct item){event, part_of(event, operand->form),
+                                              hash_mix(place, operand_content(operand))});
+        }
+    }
+    if (unhashed)
+        LIST_ADD(finding->reasons,
+                 arena_format(&finding->arena, "some tensors of the steps of %s could not be hashed",
+                              run->trace->path));
+    LIST_SORT(items, by_step);
+    return items;
+}
+
+static bool comes_first(const struct item *a, const struct item *b)
+{
+    if (a->part != b->part)
+        return a->part < b->part;
+    return a->event->position < b->event->position;
+}
+
+static void count_lone(struct tally *tally, const struct item *item)
+{
+    const struct event *first = tally->first.event;
+    if (tally->first_steps[item->part] < 0)
+        tally->first_steps[item->part] = item->event->step;
+    /* An unseeded generator is no divergence while nothing that it draws matters. */
+    if (item->part == PART_GENERATOR || (first && first->step != item->event->step))
+        return;
+    tally->differing[item->event->side] |= 1U << item->part;
+    if (!first || comes_first(item, &tally->first))
+        tally->first = *item;
+}
+
+static void merge(const struct items items[SIDES], struct tally *tally)
+{
+    for (size_t a = 0, b = 0; a < items[SIDE_A].count || b < items[SIDE_B].count;) {
+        int order = a == items[SIDE_A].count   ? 1
+                    : b == items[SIDE_B].count ? -1
+                                               : by_step(&items[SIDE_A].items[a], &items[SIDE_B].items[b]);
+        const struct item *item = order > 0 ? &items[SIDE_B].items[b] : &items[SIDE_A].items[a];
+        tally->present |= 1U << item->part;
+        if (order != 0)
+            count_lone(tally, item);
+        else
+            tally->agreeing += item->part != PART_GENERATOR;
+        a += order <= 0;
+        b += order >= 0;
+    }
+}
+
+static const char *name_parts(struct arena *arena, unsigned parts)
+{
+    const char *text = NULL;
+    for (enum part part = 0; part < PART_GENERATOR; part++)
+        if (parts >> part & 1)
+            text = words_join(arena, text, (parts & ~(1U << PART_GENERATOR)) >> part == 1 ? " and " : ", ",
+                              part_names[part]);
+    return text;
+}
+
+static void add_origin(struct finding *finding, const struct tally *tally, size_t agreeing)
+{
+    const struct event *event = tally->first.event;
+    bool lone = !tally->differing[!event->side];
+    int64_t weights = tally->first_steps[PART_WEIGHTS], generator = tally->first_steps[PART_GENERATOR];
+    struct origin origin = {
+        .kind = lone ? ORIGIN_STRUCTURE : ORIGIN_ENTERED,
+        .at = event_ref(event),
+        .in_one_run = lone,
+        .agreeing_before = agreeing,
+        .distance = NO_DISTANCE,
+        .spread = {weights >= 0 ? REACH_WEIGHTS : REACH_RESULT, weights, tally->first_steps[PART_LOSS], -1},
+        .subject.obstacle = "the traces hold only digests of steps",
+        .fix = "`ndbisect explain` reruns that step op by op; or trace both runs again with a --window "
+               "around it",
+    };
+    LIST_ADD(origin.evidence,
+             arena_format(&finding->arena, "this step is the first to differ, in %s",
+                          name_parts(&finding->arena, tally->differing[SIDE_A] | tally->differing[SIDE_B])));
+    if (generator >= 0 && generator <= event->step)
+        LIST_ADD(origin.evidence,
+                 arena_format(&finding->arena, "the default generator differs from step %u on",
+                              (unsigned)generator));
+    LIST_ADD(finding->origins, origin);
+}
+
+void summaries_compare(struct finding *finding, const struct graph *graph)
+{
+    if (graph->runs[SIDE_A].ranks != graph->runs[SIDE_B].ranks) {
+        LIST_ADD(finding->reasons,
+                 "digests of steps cannot be compared between world sizes: use --detail op");
+        return;
+    }
+    /* A run that was cut off may lack any part of its last step. */
+    uint32_t end = graph->incomplete ? finding->finished_steps : UINT32_MAX;
+    struct items items[SIDES];
+    struct tally tally = {.first_steps = {-1, -1, -1, -1, -1}};
+    for (int side = 0; side < SIDES; side++)
+        items[side] = gather(finding, &graph->runs[side], end);
+    merge(items, &tally);
+    FOR_EVENTS (event, &graph->runs[SIDE_A])
+        finding->agreeing += event->step < (tally.first.event ? tally.first.event->step : end);
+    finding->matched = tally.first.event ? graph->runs[SIDE_A].count : finding->agreeing;
+    finding->digested = name_parts(&finding->arena, tally.present);
+    if (tally.first.event)
+        add_origin(finding, &tally, finding->agreeing);
+    else if (tally.agreeing == 0)
+        LIST_ADD(finding->reasons, "no batch, loss or weight was found to digest: use --detail op");
+    for (int side = 0; side < SIDES; side++)
+        free(items[side].items);
+}

@@ -1,0 +1,55 @@
+/* What a report says of traces that hold a part of their runs. */
+#include "report/json.h"
+#include "report/report.h"
+#include "report/terminal.h"
+#include "util/words.h"
+
+static const char *describe_ops(struct arena *arena, const struct finding *finding)
+{
+    const struct extent *extent = &finding->extent;
+    const char *text = extent->detail == DETAIL_OUTPUTS ? "what each op writes" : "the ops";
+    if (extent->detail == DETAIL_STEP)
+        return arena_format(arena, "%s, %s", finding->digested ? finding->digested : "digests",
+                            extent->every > 1 ? arena_format(arena, "of one step in %u", extent->every)
+                                              : "of each step");
+    if (extent->texts[EXTENT_OPS])
+        text = arena_format(arena, "%s that match %s", text, extent->texts[EXTENT_OPS]);
+    if (extent->texts[EXTENT_LAYERS])
+        text = arena_format(arena, "%s in the layers %s", text, extent->texts[EXTENT_LAYERS]);
+    return text;
+}
+
+const char *describe_recorded(struct arena *arena, const struct finding *finding)
+{
+    const struct extent *extent = &finding->extent;
+    if (!extent_is_partial(extent) && extent->detail == DETAIL_OP)
+        return NULL;
+    const char *text = describe_ops(arena, finding);
+    if (extent->texts[EXTENT_WINDOW] && extent->last_step == NO_LAST_STEP)
+        text = arena_format(arena, "%s, from step %u on", text, extent->first_step);
+    else if (extent->texts[EXTENT_WINDOW] && extent->first_step == extent->last_step)
+        text = arena_format(arena, "%s, in step %u", text, extent->first_step);
+    else if (extent->texts[EXTENT_WINDOW])
+        text = arena_format(arena, "%s, in steps %u to %u", text, extent->first_step, extent->last_step);
+    if (extent->texts[EXTENT_RANKS])
+        text = arena_format(arena, "%s, on ranks %s", text, extent->texts[EXTENT_RANKS]);
+    return extent_is_partial(extent)
+               ? arena_format(arena, "only %s", text)
+               : arena_format(arena, "%s, and the inputs that no recorded op wrote", text);
+}
+
+void print_recorded(struct arena *arena, const struct finding *finding)
+{
+    const char *text = finding->matched > 0 ? describe_recorded(arena, finding) : NULL;
+    if (text)
+        print_row(stdout, "compared", STYLE_PLAIN, text);
+}
+
+json_t *json_extent(const struct extent *extent)
+{
+    return json_pack("{ss sI sI so so so so}", "detail", detail_name(extent->detail), "every",
+                     (json_int_t)extent->every, "first_step", (json_int_t)extent->first_step, "last_step",
+                     extent->last_step == NO_LAST_STEP ? json_null() : json_integer(extent->last_step),
+                     "ranks", json_text(extent->texts[EXTENT_RANKS]), "ops",
+                     json_text(extent->texts[EXTENT_OPS]), "layers", json_text(extent->texts[EXTENT_LAYERS]));
+}

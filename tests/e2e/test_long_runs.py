@@ -1,0 +1,210 @@
+"""Less detail, windows and filters: what is recorded, what a verdict claims, and how explain narrows."""
+
+import json
+
+import pytest
+from conftest import interpreter
+from harness import LIBRARY, PROGRAMS
+from native import compile_with
+
+SOURCES = PROGRAMS / "long_runs"
+STEP = "--detail", "step"
+FAULT = {"FAULT": "1"}
+
+
+@pytest.fixture(scope="module")
+def descent(nd_module):
+    compile_with(nd_module, "cc", "-g", SOURCES / "descent.c", "-lblas", "-o", "descent")
+    return nd_module.folder / "descent"
+
+
+def explain(nd, a, b, *flags):
+    return json.loads(nd.run("explain", a.path, b.path, "--json", "-o", "lab", *flags, status=1).stdout)
+
+
+def text(nd, a, b):
+    return " ".join(nd.run("diff", a.path, b.path, status=None).stdout.split())
+
+
+def test_steps_are_compared_by_their_digests(nd, descent):
+    a, same, b = (nd.trace(descent, flags=STEP, env=env) for env in ({}, {}, FAULT))
+    assert [op["op"] for op in nd.ops(a)] == ["ndbisect_record"] * 10
+    assert nd.show(a)["extent"]["detail"] == "step"
+    assert nd.diff(a, same)["verdict"] == "identical"
+    assert "identical in what was recorded" in text(nd, a, same)
+    assert "only the recorded arrays, of each step" in text(nd, a, same)
+    report = nd.diff(a, b)
+    assert (report["first"]["step"], report["cause"]["kind"]) == (6, "unknown")
+    assert nd.diff(a, nd.trace(descent, 8, flags=STEP))["first"]["kind"] == "structure"
+    assert "could not" not in nd.run("diff", a.path, b.path, "--html", "page.html", status=1).stderr
+
+
+def test_every_nth_step(nd, descent):
+    a, b = (nd.trace(descent, flags=[*STEP, "--every", 5], env=env) for env in ({}, FAULT))
+    assert [op["step"] for op in nd.ops(a)] == [4, 9]
+    assert nd.diff(a, b)["first"]["step"] == 9
+    assert explain(nd, a, b, "--max-runs", 2)["first"]["step"] == 6
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "words"),
+    [
+        (STEP, [], "digests of steps cannot be compared with ops"),
+        (STEP, [*STEP, "--every", 2], "different parts"),
+        (["--ops", "gemv"], [], "different parts"),
+        (["--window", "1-2"], ["--window", "3-"], "no step in common"),
+        (["--window", "50-"], ["--window", "50-"], "nothing was recorded with --window 50-"),
+    ],
+)
+def test_traces_that_cannot_be_compared(nd, descent, left, right, words):
+    report = nd.diff(nd.trace(descent, flags=left), nd.trace(descent, flags=right))
+    assert report["verdict"] == "inconclusive"
+    assert words in " ".join(report["reasons"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--detail", "all"], "op, outputs or step"),
+        (["--every", 3], "--every needs --detail"),
+        (["--window", "9-3"], "range of steps"),
+        (["--window", "-3"], "range of steps"),
+        (["--window", 5, "--steps", 5], "before the window"),
+        (["--ranks", "0,"], "list of ranks"),
+        (["--ops", "a,,b"], "texts or globs"),
+        ([*STEP, "--layers", "a"], "need --detail"),
+        (["--max-size", "big"], "--max-size"),
+    ],
+)
+def test_bad_settings(nd, flags, words):
+    assert words in nd.trace("true", flags=flags, status=125).stderr
+
+
+def test_variables_without_the_launcher(nd, descent):
+    env = {"LD_PRELOAD": str(LIBRARY), "NDBISECT_OUT": "bare"}
+    assert "NDBISECT_WINDOW takes" in nd.execute(descent, env=env | {"NDBISECT_WINDOW": "x"}).stderr
+    nd.execute(descent, env=env | {"NDBISECT_WINDOW": "3", "NDBISECT_OPS": "*axpy"})
+    records = json.loads(nd.run("show", "bare", "--ops", "--json").stdout)["records"]
+    assert [(op["step"], op["op"]) for op in records] == [(3, "cblas_daxpy")]
+
+
+def test_a_window_claims_only_its_steps(nd, descent):
+    whole = nd.trace(descent)
+    before, around, after = (
+        nd.trace(descent, flags=["--window", steps], env=FAULT) for steps in ("2-4", "5-7", "8-")
+    )
+    assert {op["step"] for op in nd.ops(before)} == {2, 3, 4}
+    assert "identical in what was recorded: 9 ops in 3 steps from step 2" in text(nd, whole, before)
+    first = nd.diff(whole, around)["first"]
+    assert (first["op"], first["step"]) == ("cblas_dgemv", 6)
+    cause = nd.diff(whole, after)["cause"]
+    assert cause["kind"] == "unknown"
+    assert "before the window" in cause["evidence"][0]
+
+
+def test_a_filter_does_not_blame_the_first_reader(nd, descent):
+    a, b = (nd.trace(descent, flags=["--ops", "axpy"], env=env) for env in ({}, FAULT))
+    assert "left out" in nd.diff(a, b)["cause"]["evidence"][0]
+
+
+def test_ranks(nd, descent):
+    def job(faulty):
+        script = f"for r in 0 1 2; do RANK=$r WORLD_SIZE=3 FAULT=$((r == {faulty})) {descent}; done"
+        return nd.trace("sh", "-c", script, flags=["--ranks", "1-"])
+
+    a = job(9)
+    assert {op["rank"] for op in nd.ops(a)} == {1, 2}
+    assert "on ranks 1-" in text(nd, a, job(0))
+    assert nd.diff(a, job(0))["verdict"] == "identical"
+    assert nd.diff(a, job(2))["first"]["rank"] == 2
+
+
+def test_a_cap_on_the_size(nd, descent):
+    flags = "--max-size", "400K", "--steps", 20000
+    a, same, early = (nd.trace(descent, 10**9, flags=flags, env=env) for env in ({}, {}, FAULT))
+    assert "--max-size" in a.stderr
+    assert sum(file.stat().st_size for file in a.path.iterdir()) < 800 << 10
+    assert "reached its --max-size" in nd.diff(a, same)["reasons"][0]
+    assert nd.diff(a, same, "--steps", "20")["verdict"] == "identical"
+    assert nd.diff(a, early)["first"]["step"] == 6
+
+
+def test_explain_names_a_late_op_in_two_reruns(nd, descent):
+    a, b = (nd.trace(descent, 10000, flags=STEP, env={"FROM": "9000", "FAULT": fault}) for fault in "01")
+    report = explain(nd, a, b, "--max-runs", 2)
+    assert (report["first"]["op"], report["first"]["step"]) == ("cblas_dgemv", 9000)
+    assert report["reruns"] == 2
+    assert report["ops"]["a"] == 9
+
+
+@pytest.mark.parametrize("flags", [STEP, []], ids=["step", "op"])
+def test_experiments_on_a_late_origin_record_a_window(nd, descent, flags):
+    log = f'echo "$NDBISECT_WINDOW" >> {nd.folder}/.cache/windows; exec {descent} 300'
+    (nd.folder / ".cache").mkdir()
+    a, b = (nd.trace("sh", "-c", log, flags=flags, env={"FROM": "200", "FAULT": fault}) for fault in "01")
+    report = explain(nd, a, b)
+    assert (report["first"]["step"], report["fix"]["verified"]) == (200, True)
+    assert "FAULT" in report["fix"]["text"]
+    assert not report["fix"]["timing"]["traced"]
+    assert (nd.folder / ".cache/windows").read_text().count("199-201") >= 3
+
+
+@pytest.mark.parametrize("moved", [195, 205])
+def test_the_window_widens_when_a_difference_moves(nd, descent, moved):
+    start = nd.folder / ".cache/start"
+    start.parent.mkdir()
+    start.write_text("200")
+    command = "sh", "-c", f"FROM=$(cat {start}) {descent} 300"
+    a, b = (nd.trace(*command, flags=STEP, env={"FAULT": fault}) for fault in "01")
+    start.write_text(str(moved))
+    assert explain(nd, a, b, "--max-runs", 4)["first"]["step"] == moved
+
+
+def test_check_takes_a_detail(nd, descent):
+    report = json.loads(nd.run("check", *STEP, "--json", "--", descent).stdout)
+    assert (report["verdict"], report["extent"]["detail"]) == ("identical", "step")
+
+
+@pytest.fixture(params=["torch-old", pytest.param("torch", marks=pytest.mark.long)])
+def train(request):
+    return interpreter(request.param), SOURCES / "train.py"
+
+
+def test_pytorch_steps(nd, train):
+    a, b = (nd.trace(*train, flags=STEP, env={"FAULT": fault}) for fault in ("", "memory"))
+    assert [(op["op"], len(op["inputs"])) for op in nd.ops(a, "--step", "3")] == [
+        ("ndbisect::batch", 1),
+        ("ndbisect::loss", 1),
+        ("ndbisect::weights", 5),
+    ]
+    assert nd.diff(a, b)["first"]["op"] == "ndbisect::loss"
+    report = explain(nd, a, b, "--max-runs", 2)
+    first = report["first"]
+    assert (first["op"], first["step"], report["cause"]["kind"]) == ("aten::tanh", 5, "corruption")
+
+
+def test_pytorch_outputs(nd, train):
+    whole = nd.trace(*train)
+    a, shared, changed = (
+        nd.trace(*train, flags=["--detail", "outputs"], env={"FAULT": fault})
+        for fault in ("", "numpy", "memory")
+    )
+    assert a.stdout == whole.stdout
+    assert nd.diff(whole, a)["verdict"] == "identical"
+    first = nd.diff(a, shared)["first"]
+    assert (first["op"], first["step"], first["kind"]) == ("aten::add", 5, "entered")
+    first = nd.diff(a, changed)["first"]
+    assert (first["op"], first["step"], first["kind"]) == ("aten::tanh", 5, "computed")
+
+
+@pytest.mark.long
+def test_explain_finds_the_corruption_that_outputs_hid(nd, train):
+    a, b = (nd.trace(*train, flags=["--detail", "outputs"], env={"FAULT": fault}) for fault in ("", "memory"))
+    assert explain(nd, a, b, "--max-runs", 2)["cause"]["kind"] == "corruption"
+
+
+@pytest.mark.long
+def test_pytorch_layers_in_a_window(nd, train):
+    ops = nd.ops(nd.trace(*train, flags=["--layers", "model.2", "--window", "2-3"]))
+    assert {(op["step"], op["layer"]) for op in ops} == {(2, "model.2"), (3, "model.2")}
+    assert {op["phase"] for op in ops} == {"forward", "backward"}
