@@ -145,6 +145,7 @@ bool traces_pair_by_name(const struct trace *const traces[SIDES])
 struct tally {
     struct finding *total;
     LIST(struct finding *) diverged;
+    size_t left_out;
     struct by_name counts;
 };
 
@@ -178,7 +179,8 @@ static void count_in(struct tally *tally, struct finding *finding)
                               ? arena_format(&total->arena, "%s: %s", region->name, finding->reasons.items[i])
                               : finding->reasons.items[i]);
     tally->counts.without_ops += region && excused && finding->verdict != VERDICT_DIVERGED;
-    tally->counts.diverged += finding->verdict == VERDICT_DIVERGED;
+    tally->counts.diverged += region && finding->verdict == VERDICT_DIVERGED;
+    tally->left_out += finding->verdict == VERDICT_DIVERGED && tally->diverged.count == MOST_FINDINGS;
     if (finding->verdict == VERDICT_DIVERGED && tally->diverged.count < MOST_FINDINGS)
         LIST_ADD(tally->diverged, finding);
     else
@@ -250,7 +252,7 @@ static struct finding *merge(struct tally *tally)
         LIST_ADD(first->origins, other->origins.items[0]);
         other->origins.items[0] = (struct origin){0};
     }
-    first->origins_left_out += tally->counts.diverged - tally->diverged.count;
+    first->origins_left_out += tally->left_out;
     finding_free(tally->total);
     return first;
 }

@@ -243,9 +243,13 @@ static void list_predecessors(const struct hearing *hearing)
     const struct named_region *only = NULL;
     const char *names = NULL;
     size_t count = 0;
+    /* A test that the other run then lacks is there under another id. */
+    bool as_many = trace_count_regions(hearing->traces[SIDE_A], REGION_OF_TEST) ==
+                   trace_count_regions(hearing->traces[SIDE_B], REGION_OF_TEST);
     for (const struct named_region *test = hearing->tests[side];
          (test = previous_test(hearing->traces[side], test));) {
-        if (map_get(&before_other, (uintptr_t)test->name))
+        if (map_get(&before_other, (uintptr_t)test->name) ||
+            (as_many && !named_region_called(hearing->traces[!side], test->name)))
             continue;
         only = count++ ? NULL : test;
         names = count <= MOST_NAMED ? words_join(arena, names, ", ", name_test(hearing, test)) : names;
@@ -277,6 +281,9 @@ void blame_earlier_tests(struct finding *finding, struct origin *origin)
         hearing.traces[side] = finding->traces[side]->whole;
         hearing.tests[side] = finding->by_name.regions[side];
         if (!hearing.tests[side] || hearing.tests[side]->kind != REGION_OF_TEST)
+            return;
+        const char *outcome = region_outcome(hearing.arena, hearing.tests[side]);
+        if (outcome && strcmp(outcome, "skipped") == 0)
             return;
     }
     if (hearing.tests[SIDE_A]->name != hearing.tests[SIDE_B]->name || blame_op(&hearing))

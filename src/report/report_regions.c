@@ -103,7 +103,7 @@ void json_add_regions(struct arena *arena, json_t *report, const struct finding 
     json_object_set_new(report, "regions", regions);
     for (size_t i = 0; i < finding->origins.count; i++) {
         const struct origin *origin = &finding->origins.items[i];
-        const struct named_region *own = by_name->regions[origin->at.side];
+        const struct named_region *own = by_name->all ? NULL : by_name->regions[origin->at.side];
         add_to_origin(i ? json_array_get(json_object_get(report, "others"), i - 1) : report, origin,
                       origin->region ? origin->region
                       : own          ? own->name
