@@ -147,7 +147,7 @@ static struct source_file identify_fileless(char *name, const PyObject *globals)
 {
     bool user = starts_with(name, "<stdin") || starts_with(name, "<python-input") ||
                 starts_with(name, "<ipython-input") || starts_with(name, "<console>") ||
-                (starts_with(name, "<string>") && globals == command_globals);
+                starts_with(name, "<timed ") || (starts_with(name, "<string>") && globals == command_globals);
     size_t length = strcspn(name, ">0123456789");
     if (name[length]) {
         length -= strchr("-_ ", name[length - 1]) != NULL;

@@ -10,10 +10,12 @@
 
 #define NOTE_PREFIX "cell."
 #define HASHED_PREFIX "<cell "
+#define TIMED_PREFIX "<timed "
 
 struct known_cell {
     const char *name, *checksum;
     long blank_lines; /* at its start, which IPython drops before it counts */
+    long before_body; /* the same for the code under its cell magic; 0 if it has none */
 };
 
 struct naming {
@@ -42,12 +44,25 @@ static uint32_t kernel_hash(const char *text)
     return hash ^ hash >> 15;
 }
 
+static int lines_before(const char *text, const char *code)
+{
+    int count = 0;
+    for (code += strspn(code, " \t\r\n"); text < code; text++)
+        count += *text == '\n';
+    return count;
+}
+
+/* A cell magic gets the lines under it, the last with a newline. */
 const char *cell_note(struct arena *arena, const struct code_cell *cell)
 {
-    int blank_lines = 0;
-    for (size_t i = strspn(cell->text, " \t\r\n"); i-- > 0;)
-        blank_lines += cell->text[i] == '\n';
-    return arena_format(arena, "%08lx %" PRIu32 " %d", cell->checksum, kernel_hash(cell->text), blank_lines);
+    const char *text = cell->text, *code = text + strspn(text, " \t\r\n");
+    const char *note = arena_format(arena, "%08lx %" PRIu32 " %d", cell->checksum, kernel_hash(text),
+                                    lines_before(text, text));
+    const char *body = starts_with(code, "%%") ? strchr(code, '\n') : NULL;
+    if (!body)
+        return note;
+    const char *given = arena_format(arena, "%s%s", body + 1, body[strlen(body) - 1] == '\n' ? "" : "\n");
+    return arena_format(arena, "%s %" PRIu32 " %d", note, kernel_hash(given), lines_before(text, body));
 }
 
 static const char *intern(struct naming *naming, const char *text, size_t length)
@@ -63,9 +78,16 @@ static void learn(struct naming *naming, const char *name, const char *note)
     char *rest;
     void **slot = map_slot(&naming->by_hash, strtoull(note + length, &rest, 10));
     *cell = (struct known_cell){intern(naming, name, strlen(name)), intern(naming, note, length),
-                                strtol(rest, NULL, 10)};
+                                strtol(rest, &rest, 10)};
     *slot = *slot ? *slot : cell;
     LIST_ADD(naming->cells, cell);
+    if (!*rest)
+        return;
+    /* %%capture runs its body as a cell. */
+    slot = map_slot(&naming->by_hash, strtoull(rest, &rest, 10));
+    cell->before_body = strtol(rest, NULL, 10);
+    const struct known_cell body = {cell->name, cell->checksum, cell->before_body};
+    *slot = *slot ? *slot : arena_copy(&naming->trace->arena, &body, sizeof body);
 }
 
 /* Without the launcher nothing has noted the cells. The hash shows whether a notebook is still the same. */
@@ -99,21 +121,61 @@ static const struct known_cell *find_hashed(struct naming *naming, const char *f
     return map_get(&naming->by_hash, strtoull(file + strlen(HASHED_PREFIX), NULL, 10));
 }
 
+static bool is_timed(const struct frame *frame)
+{
+    return frame->user && frame->file && starts_with(frame->file, TIMED_PREFIX);
+}
+
+static bool move_frame(struct frame *frame, const struct known_cell *cell, long lines)
+{
+    if (lines < 0 || lines > INT_MAX - frame->line)
+        return false;
+    frame->file = cell->name;
+    frame->line += (int)lines;
+    return true;
+}
+
+/* The code of all %%time cells has one name. Its top level is known by the frame that runs it; a function of
+ * it may have been defined by any of them. */
+static bool name_timed(struct naming *naming, struct call_site *site)
+{
+    int kept = 0, count = site->frame_count;
+    bool changed = false;
+    for (int i = 0; i < count; i++) {
+        struct frame *frame = &site->frames[i];
+        if (is_timed(frame)) {
+            changed = true;
+            const struct known_cell *cell =
+                i + 1 < count && frame->function && strcmp(frame->function, "<module>") == 0
+                    ? find_hashed(naming, frame[1].file)
+                    : NULL;
+            if (cell && cell->before_body > 0 && move_frame(frame, cell, cell->before_body)) {
+                naming->used = true;
+                i++;
+            } else if (kept > 0)
+                continue;
+            else
+                frame->user = false;
+        }
+        memmove(&site->frames[kept++], frame, sizeof *frame);
+    }
+    memset(site->frames + kept, 0, (size_t)(count - kept) * sizeof *site->frames);
+    site->frame_count = kept;
+    return changed;
+}
+
 static const struct call_site *name_site(struct naming *naming, const struct call_site *recorded)
 {
     const struct call_site *known = recorded ? map_get(&naming->sites, (uintptr_t)recorded) : NULL;
     if (known || !recorded)
         return known;
     struct call_site site;
-    bool changed = false;
     memcpy(&site, recorded, sizeof site);
+    bool changed = name_timed(naming, &site);
     for (struct frame *frame = site.frames; frame < site.frames + site.frame_count; frame++) {
         const struct known_cell *cell = find_hashed(naming, frame->file);
-        if (cell && cell->blank_lines >= 0 && cell->blank_lines <= INT_MAX - frame->line) {
-            frame->file = cell->name;
-            frame->line += (int)cell->blank_lines;
+        if (cell && move_frame(frame, cell, cell->blank_lines))
             changed = naming->used = true;
-        }
     }
     known = changed ? pool_intern(naming->trace->pool, &site, sizeof site) : recorded;
     *map_slot(&naming->sites, (uintptr_t)recorded) = (void *)known;

@@ -15,6 +15,11 @@ DRIVER = PROGRAMS / "notebooks" / "drive_kernel.py"
 NO_RERUNS = ("--max-runs", "0")
 IMPORTS = "import random\nimport ndbisect"
 FAULT = "\n\nndbisect.record('same', 1)\nndbisect.record('drawn', random.random())"
+UNDER_MAGICS = (
+    "%%time\n\nx = 1\nndbisect.record('timed', x)\ny = 2",
+    "%%capture\nx = 2\nndbisect.record('captured', x)",
+    "x = 3\n%time ndbisect.record('line', x)",
+)
 
 
 @pytest.fixture(scope="module")
@@ -190,7 +195,7 @@ TOOLS = {
 @pytest.mark.long("nbconvert", "papermill")
 @pytest.mark.parametrize("tool", TOOLS)
 def test_jupyters_own_tools_get_the_same_places(nd, jupyter, tool):
-    write_notebook(nd, IMPORTS, FAULT + "  # é")
+    write_notebook(nd, IMPORTS, FAULT + "  # é", *UNDER_MAGICS)
     direct = nd.trace("nb.ipynb", env=on_path(jupyter))
     through = nd.trace(*TOOLS[tool], env=on_path(jupyter))
     assert (
@@ -198,7 +203,7 @@ def test_jupyters_own_tools_get_the_same_places(nd, jupyter, tool):
         in nd.run("diff", through.path, direct.path, status=1).stdout
     )
     (nd.folder / "nb.ipynb").unlink()
-    assert places(nd, through) == places(nd, direct) == [(3, 3), (3, 4)]
+    assert places(nd, through) == places(nd, direct) == [(3, 3), (3, 4), (4, 4), (5, 3), (6, 2)]
     assert nd.show(through)["problems"] == []
 
 
