@@ -1,123 +1,12 @@
 #include "bisect/by_name.h"
 
 #include "bisect/conclusions.h"
+#include "bisect/region_pair.h"
 #include "bisect/settings.h"
 
 enum {
     MOST_FINDINGS = 10
 };
-
-struct pair {
-    const struct trace *const *traces;
-    const struct named_region *regions[SIDES];
-    const struct bisect_options *options;
-    bool outcomes_differ;
-};
-
-static struct finding *compare(const struct pair *pair, unsigned extras, bool with_outcomes)
-{
-    struct trace *excerpts[SIDES];
-    struct bisect_options options = *pair->options;
-    options.cut_short = pair->outcomes_differ;
-    for (int side = 0; side < SIDES; side++)
-        excerpts[side] = trace_excerpt(pair->traces[side], pair->regions[side], extras);
-    if (with_outcomes)
-        outcomes_add_ops(excerpts);
-    struct finding *finding = bisect(excerpts[SIDE_A], excerpts[SIDE_B], &options);
-    for (int side = 0; side < SIDES; side++) {
-        finding->by_name.excerpts[side] = excerpts[side];
-        finding->by_name.regions[side] = pair->regions[side];
-        finding->ops[side] -= with_outcomes && finding->ops[side] > 0;
-    }
-    finding->matched -= with_outcomes && finding->matched > 0;
-    for (size_t i = 0; with_outcomes && i < finding->origins.count; i++)
-        outcomes_describe(finding, &finding->origins.items[i]);
-    return finding;
-}
-
-static struct finding *prefer_divergence(struct finding *plain, struct finding *wider)
-{
-    bool better = wider->verdict == VERDICT_DIVERGED;
-    finding_free(better ? plain : wider);
-    return better ? wider : plain;
-}
-
-/* What two regions of one run find in memory is that run's history, and not two of them to compare. */
-static bool have_own_histories(const struct pair *pair)
-{
-    return pair->traces[SIDE_A] != pair->traces[SIDE_B] && pair->regions[SIDE_A] && pair->regions[SIDE_B] &&
-           pair->regions[SIDE_A]->name == pair->regions[SIDE_B]->name;
-}
-
-/* With two seeds every draw differs, and earlier ones are no more to blame than this one. */
-static bool draws_with_one_seed(const struct origin *origin)
-{
-    const struct traced_op *a = origin->at.op, *b = origin->counterpart.op;
-    for (uint32_t i = 0; b && i < a->operand_count && i < b->operand_count; i++)
-        if (a->operands[i].form->role == ROLE_GENERATOR)
-            return a->operands[i].digest.high == b->operands[i].digest.high;
-    return false;
-}
-
-static struct finding *compare_pair(struct pair *pair, bool in_depth)
-{
-    struct arena arena = {0};
-    const char *a = region_outcome(&arena, pair->regions[SIDE_A]),
-               *b = region_outcome(&arena, pair->regions[SIDE_B]);
-    pair->outcomes_differ |= a && b && strcmp(a, b) != 0;
-    arena_free(&arena);
-
-    unsigned extras = have_own_histories(pair) ? WITH_EARLIER_INFLOWS : 0;
-    struct finding *finding = compare(pair, extras, false);
-    /* The first op to read a value from before the region is only its messenger. */
-    if (in_depth && extras && finding->origins.count && finding->origins.items[0].kind != ORIGIN_COMPUTED &&
-        !trace_is_paused(pair->traces[SIDE_A]) && !trace_is_paused(pair->traces[SIDE_B])) {
-        finding = prefer_divergence(finding, compare(pair, extras | WITH_ANCESTORS, false));
-        if (draws_with_one_seed(finding->origins.items))
-            finding = prefer_divergence(finding,
-                                        compare(pair, extras | WITH_ANCESTORS | WITH_EARLIER_DRAWS, false));
-    }
-    if (pair->outcomes_differ && finding->verdict != VERDICT_DIVERGED)
-        finding = prefer_divergence(finding, compare(pair, extras, true));
-    for (size_t i = 0; in_depth && i < finding->origins.count; i++)
-        blame_earlier_tests(finding, &finding->origins.items[i]);
-    return finding;
-}
-
-struct finding *bisect_regions(const struct trace *const traces[SIDES],
-                               const struct named_region *const regions[SIDES],
-                               const struct bisect_options *options)
-{
-    const struct named_region *a = regions[SIDE_A], *b = regions[SIDE_B];
-    struct finding *finding = compare_pair(&(struct pair){traces, {a, b}, options}, true);
-    if (finding->verdict == VERDICT_DIVERGED)
-        return finding;
-    if (a && b && a != b && named_regions_share_ops(a, b)) {
-        LIST_ADD(finding->reasons,
-                 "the regions were open at the same time, so some ops are in both and equal themselves: "
-                 "mark them one after the other");
-        finding->verdict = VERDICT_INCONCLUSIVE;
-    }
-    if ((a && a->older_worker) || (b && b->older_worker))
-        LIST_ADD(finding->explanation.cautions,
-                 "a worker process was started before the regions, so its ops are in "
-                 "neither: pass what it returns to ndbisect.record");
-    return finding;
-}
-
-struct finding *bisect_outcomes(const struct trace *const traces[SIDES], const struct bisect_options *options)
-{
-    const struct pair pair = {traces, {0}, options, true};
-    struct finding *finding = compare(&pair, ANY_ENDING, false);
-    if (finding->verdict != VERDICT_DIVERGED)
-        finding = prefer_divergence(finding, compare(&pair, ANY_ENDING, true));
-    finding->by_name.one_failed = true;
-    if (finding->verdict == VERDICT_IDENTICAL) {
-        LIST_ADD(finding->reasons, "one run failed and the other did not, though no recorded op differs");
-        finding->verdict = VERDICT_INCONCLUSIVE;
-    }
-    return finding;
-}
 
 static bool has_tests(const struct trace *trace)
 {
@@ -157,6 +46,15 @@ static void add_reason(struct finding *finding, const char *reason)
     LIST_ADD(finding->reasons, arena_format(&finding->arena, "%s", reason));
 }
 
+/* What holds for every test is said of the first. */
+static bool is_said(const struct finding *total, const char *reason)
+{
+    for (size_t i = 0; i < total->reasons.count; i++)
+        if (strstr(total->reasons.items[i], reason))
+            return true;
+    return false;
+}
+
 static void count_in(struct tally *tally, struct finding *finding)
 {
     struct finding *total = tally->total;
@@ -175,8 +73,9 @@ static void count_in(struct tally *tally, struct finding *finding)
     if (finding->largest_distance > total->largest_distance)
         total->largest_distance = finding->largest_distance;
     for (size_t i = 0; !excused && i < finding->reasons.count; i++)
-        add_reason(total, region
-                              ? arena_format(&total->arena, "%s: %s", region->name, finding->reasons.items[i])
+        if (!tally->counts.of_tests || !is_said(total, finding->reasons.items[i]))
+            add_reason(total,
+                       region ? arena_format(&total->arena, "%s: %s", region->name, finding->reasons.items[i])
                               : finding->reasons.items[i]);
     tally->counts.without_ops += region && excused && finding->verdict != VERDICT_DIVERGED;
     tally->counts.diverged += region && finding->verdict == VERDICT_DIVERGED;
@@ -213,8 +112,8 @@ static void compare_all(struct tally *tally, const struct trace *const traces[SI
             if ((a->open || b->open) && !tally->counts.of_tests)
                 add_reason(tally->total,
                            arena_format(&tally->total->arena, "the region %s is still open", a->name));
-            count_in(tally, compare_pair(&(struct pair){traces, {a, b}, options},
-                                         tally->diverged.count < MOST_FINDINGS));
+            count_in(tally, region_pair_compare(&(struct region_pair){traces, {a, b}, options},
+                                                tally->diverged.count < MOST_FINDINGS));
         }
     }
     free(partners);
@@ -225,7 +124,8 @@ static void compare_all(struct tally *tally, const struct trace *const traces[SI
     tally->counts.with_rest =
         !tally->counts.paused && tally->counts.only[SIDE_A] + tally->counts.only[SIDE_B] == 0;
     if (tally->counts.with_rest)
-        count_in(tally, compare(&(struct pair){traces, {0}, options}, ANY_ENDING | ONLY_UNMARKED, false));
+        count_in(tally, region_pair_bisect(&(struct region_pair){traces, {0}, options},
+                                           ANY_ENDING | ONLY_UNMARKED, false));
 }
 
 static struct finding *name_origins(struct finding *finding)
@@ -274,6 +174,8 @@ static void doubt_total(struct finding *total, const struct by_name *counts)
 
 struct finding *bisect_by_name(const struct trace *const traces[SIDES], const struct bisect_options *options)
 {
+    if (options->steps && !trace_is_paused(traces[SIDE_A]) && !trace_is_paused(traces[SIDE_B]))
+        return bisect(traces[SIDE_A], traces[SIDE_B], options);
     struct tally tally = {allocate(1, sizeof *tally.total)};
     struct finding *finding = tally.total;
     *finding = (struct finding){.tolerance = options->tolerance};
@@ -303,7 +205,7 @@ struct finding *bisect_by_name(const struct trace *const traces[SIDES], const st
 struct finding *bisect_test_first(const struct trace *const traces[SIDES], const char *test,
                                   const struct bisect_options *options)
 {
-    struct pair pair = {traces, {0}, options};
+    struct region_pair pair = {traces, {0}, options};
     for (int side = 0; test && side < SIDES; side++)
         pair.regions[side] = named_region_called(traces[side], test);
     if (test && (!pair.regions[SIDE_A] || !pair.regions[SIDE_B])) {
@@ -312,7 +214,7 @@ struct finding *bisect_test_first(const struct trace *const traces[SIDES], const
             (struct finding){.traces = {traces[SIDE_A], traces[SIDE_B]}, .verdict = VERDICT_INCONCLUSIVE};
         return finding;
     }
-    struct finding *finding = test ? name_origins(compare_pair(&pair, true)) : NULL;
+    struct finding *finding = test ? name_origins(region_pair_compare(&pair, true)) : NULL;
     if (finding && (finding->verdict == VERDICT_DIVERGED || finding->matched == 0))
         return finding;
     finding_free(finding);

@@ -32,7 +32,7 @@ bool rule_unseen_code(struct inquiry *inquiry)
     if (writer)
         add_evidence(inquiry, "that memory still agreed after %s", name_event(inquiry, writer));
     if (blame_setting(inquiry, CAUSE_CODE_CHANGE) || blame_setting(inquiry, CAUSE_REDUCTION_ORDER) ||
-        blame_setting(inquiry, CAUSE_ALGORITHM_CHOICE))
+        blame_setting(inquiry, CAUSE_ALGORITHM_CHOICE) || blame_commit(inquiry))
         return true;
     if (blame_setting(inquiry, CAUSE_INPUT_DATA))
         return true;

@@ -71,7 +71,8 @@ bool rule_recorded(struct inquiry *inquiry)
     add_evidence(inquiry, "nothing that was recorded differs before it, so code that no probe sees made the "
                           "difference");
     if (blame_setting(inquiry, CAUSE_CODE_CHANGE) || blame_setting(inquiry, CAUSE_REDUCTION_ORDER) ||
-        blame_setting(inquiry, CAUSE_ALGORITHM_CHOICE) || blame_setting(inquiry, CAUSE_INPUT_DATA))
+        blame_setting(inquiry, CAUSE_ALGORITHM_CHOICE) || blame_setting(inquiry, CAUSE_INPUT_DATA) ||
+        blame_commit(inquiry))
         return true;
     if (note_commands(inquiry))
         return decide(inquiry, CAUSE_INPUT_DATA,

@@ -297,6 +297,7 @@ def test_odd_tests_are_each_blamed_for_their_own(nd):
     assert not any(origin["cause"]["entries"] for origin in origins[:2])
     assert origins[1]["cause"]["evidence"] == ["the test was skipped in only run B"]
     assert "process ended" in nd.diff(plain, crashed)["cause"]["evidence"][0]
+    assert len(nd.diff(plain, plain, "--tolerance", "1e-3")["reasons"]) == 1
     assert "--capture" not in nd.run("explain", "--plan", plain.path, odd.path, status=1).stdout
 
 

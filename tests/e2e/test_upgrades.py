@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 from conftest import interpreter, program
@@ -122,3 +123,15 @@ def test_the_commit_stands_beside_the_op(nd):
         traces.append(nd.trace("./main"))
     cause = nd.diff(*traces)["cause"]
     assert cause["kind"] == "code-change" and all(commit in " ".join(cause["evidence"]) for commit in commits)
+
+
+def test_a_file_of_constants_shows_as_its_commit(nd):
+    nd.write("main.py", "import constants, ndbisect\nndbisect.record('scale', constants.SCALE)")
+    git = program("git", "tests"), "-c", "user.name=a", "-c", "user.email=a@example.com"
+    nd.execute(*git, "init")
+    traces = []
+    for value in 2, 30:
+        nd.write("constants.py", f"SCALE = {value}")
+        nd.execute(*git, "commit", "--allow-empty", "-m", "change")
+        traces.append(nd.trace(sys.executable, "-BS", "main.py"))
+    assert nd.diff(*traces)["cause"]["kind"] == "code-change"
