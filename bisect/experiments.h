@@ -28,6 +28,7 @@ struct proof {
 
     double slowdown; /* 0 if it was not measured */
     double slowdown_low, slowdown_high;
+    double seconds; /* of a run without the fix */
     bool timed_traced;
 
     bool studied;

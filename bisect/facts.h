@@ -95,10 +95,14 @@ struct intervention {
     enum {
         FOR_ANY_COMMAND,
         FOR_ONE_THAT_VARIES,
-        FOR_ONE_THAT_REPEATS
+        FOR_ONE_THAT_REPEATS,
+        FOR_NO_SEARCH /* it only names what a pin turned out to end */
     } suits;
     bool outside_ops; /* it cannot change what an op makes of equal inputs */
 };
+
+/* The row for what the same pin ends in commands that repeat themselves. */
+const struct intervention *intervention_without_race(const struct intervention *row);
 
 extern const char fix_by_own_files[];
 

@@ -3,6 +3,8 @@
 
 #include "job/pins.h"
 
+#include <string.h>
+
 #define ENTRY(kind) (1U << ENTRY_##kind)
 
 const char fix_by_own_files[] = "give each run a place of its own, with {run} in the command (as in "
@@ -32,6 +34,8 @@ const struct intervention interventions[] = {
      .suits = FOR_ONE_THAT_VARIES},
     {CAUSE_REDUCTION_ORDER, PIN_THREADS, .effect = "with one thread count in both",
      .fix = "use the same thread count in both runs", .suits = FOR_ONE_THAT_REPEATS},
+    {CAUSE_ALGORITHM_CHOICE, PIN_DETERMINISTIC, .effect = "with both in the framework's deterministic mode",
+     .fix = "turn on the framework's deterministic mode in both runs", .suits = FOR_NO_SEARCH},
     {0},
 };
 
@@ -41,11 +45,21 @@ bool intervention_applies(const struct intervention *row, const struct origin *o
     if (row->notes[0] && !file_note(process, row->notes[0]) &&
         !(row->notes[1] && file_note(process, row->notes[1])))
         return false;
+    if (row->suits == FOR_NO_SEARCH)
+        return false;
     if (row->cause == CAUSE_STATE)
         return origin->crossed;
     if (row->outside_ops && origin->kind == ORIGIN_COMPUTED)
         return false;
     return row->suits != (repeats ? FOR_ONE_THAT_VARIES : FOR_ONE_THAT_REPEATS);
+}
+
+const struct intervention *intervention_without_race(const struct intervention *row)
+{
+    for (const struct intervention *other = interventions; other->fix; other++)
+        if (other->cause != CAUSE_RACE && other->pin && strcmp(other->pin, row->pin) == 0)
+            return other;
+    return row;
 }
 
 const struct entry *intervention_entry(const struct intervention *row, const struct origin *origin)

@@ -111,6 +111,20 @@ void changes_add(struct changes *changes, const struct study *study, const struc
     lab->finding->explanation.repeatable = attempt->identical;
 }
 
+/* Those without which the command would check something else, or run for far longer. */
+static const char *describe_options(struct lab *lab, const char *pins)
+{
+    struct arena *arena = lab->arena;
+    const char *text = pins ? arena_format(arena, "--pin %s ", words_quote(arena, pins)) : "";
+    if (lab->recipes[SIDE_A]->steps)
+        text = arena_format(arena, "%s--steps %ld ", text, lab->recipes[SIDE_A]->steps);
+    if (lab->options.tolerance > 0)
+        text = arena_format(arena, "%s--tolerance %g ", text, lab->options.tolerance);
+    if (lab->options.reset)
+        text = arena_format(arena, "%s--reset %s ", text, words_quote(arena, lab->options.reset));
+    return text;
+}
+
 void changes_conclude(const struct changes *changes)
 {
     struct lab *lab = changes->lab;
@@ -125,9 +139,14 @@ void changes_conclude(const struct changes *changes)
         else
             variables = arena_format(arena, "%s%s=%s ", variables, lever->name, lever->intervention->value);
     }
-    const char *command = recipe_command(arena, lab->recipes[SIDE_A]);
-    if (changes->levers.count > 0 && strcmp(command, recipe_command(arena, lab->recipes[SIDE_B])) == 0)
-        lab->finding->explanation.command =
-            arena_format(arena, "%sndbisect check %s-- %s", variables,
-                         pins ? arena_format(arena, "--pin %s ", words_quote(arena, pins)) : "", command);
+    const struct recipe *recipe = lab->recipes[SIDE_A];
+    const char *command = recipe_command(arena, recipe);
+    if (changes->levers.count == 0 || strcmp(command, recipe_command(arena, lab->recipes[SIDE_B])) != 0)
+        return;
+    bool is_here = strcmp(recipe->directory, recipe_here(arena, recipe->command)->directory) == 0;
+    lab->finding->explanation.command =
+        arena_format(arena, "%s%sndbisect check %s-- %s%s",
+                     is_here ? "" : arena_format(arena, "cd %s && ", words_quote(arena, recipe->directory)),
+                     variables, describe_options(lab, pins), command,
+                     recipe->input ? arena_format(arena, " < %s", words_quote(arena, recipe->input)) : "");
 }

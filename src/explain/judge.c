@@ -52,6 +52,11 @@ void judge_intervention(const struct study *study, struct origin *origin, const 
         overrule(origin, row->cause, fix);
         add_evidence(study, origin, "%s", entry->text);
     }
+    /* One thread is tried only after the deterministic mode has failed. */
+    const char *one_thread = strstr(origin->fix, "run on one thread"),
+               *mode = strstr(origin->fix, "determinis");
+    if (row->cause == CAUSE_RACE && row->value && mode)
+        origin->fix = one_thread && one_thread > mode && !op_is_native(origin->at.op) ? one_thread : row->fix;
     if (!origin->proof.confirmed)
         add_evidence(study, origin, "%s, the runs agree here", row->effect);
     origin->proof.confirmed = true;
@@ -149,6 +154,37 @@ static const char *describe_expectation(const struct study *study)
                         sizes ? sizes : "a difference in the last bits, which later ops may enlarge");
 }
 
+/* Code that no probe sees can do anything with a thread count, such as give each thread a generator. */
+static bool is_more_than_rounding(const struct origin *origin, enum cause_kind cause)
+{
+    static const double share = 0.05;
+    const struct measurement *measurement = &origin->measurement;
+    return cause == CAUSE_REDUCTION_ORDER && measurement->of_input && measurement->differing > 0 &&
+           (!measurement->real || measurement->most_absolute > share * measurement->largest);
+}
+
+void judge_size(const struct study *study)
+{
+    struct origin *origin = study->origin;
+    if (!origin->proof.confirmed || !is_more_than_rounding(origin, origin->cause))
+        return;
+    origin->proof.confirmed = false;
+    add_evidence(
+        study, origin,
+        "but the values are further apart than rounding leaves them: see whether each thread has its "
+        "own generator or share of the data");
+}
+
+void judge_lost_input(const struct study *study)
+{
+    for (int side = 0; side < SIDES && !study->lab->options.input; side++)
+        if (study->recipes[side]->piped)
+            lab_caution(
+                study->lab,
+                "the reruns had an empty standard input, where a traced run had a pipe: if the program "
+                "reads it, trace with < FILE");
+}
+
 void judge_differences(const struct trials *trials, struct levers cure, struct levers provocation)
 {
     const struct study *study = trials->study;
@@ -163,7 +199,9 @@ void judge_differences(const struct trials *trials, struct levers cure, struct l
         settings_only &= cure.items[i].kind <= LEVER_PINS;
     }
     bool overruled = settings_only && implied != CAUSE_UNKNOWN && implied != origin->cause &&
-                     !cause_is_seen(origin) && origin->cause != CAUSE_UNINITIALIZED;
+                     !cause_is_seen(origin) && origin->cause != CAUSE_UNINITIALIZED &&
+                     (origin->cause != CAUSE_RNG || implied != CAUSE_REDUCTION_ORDER) &&
+                     !is_more_than_rounding(origin, implied);
     const char *fix = settings_only
                           ? fix_by_settings(study, cure, !overruled && origin->cause != CAUSE_UNKNOWN)
                           : origin->fix;

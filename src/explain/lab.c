@@ -136,7 +136,7 @@ static bool open_input(struct lab *lab, const struct recipe *recipe, int *file, 
     return *file >= 0 || FAIL(error, "cannot read its standard input, %s: %s", path, strerror(errno));
 }
 
-/* Returns whether the command came to its own end. */
+/* Returns whether the command came to its own end, or to the request's limit. */
 static bool execute(struct lab *lab, const struct recipe *recipe, struct run_request request, const char *log,
                     struct run_result *result)
 {
@@ -144,7 +144,9 @@ static bool execute(struct lab *lab, const struct recipe *recipe, struct run_req
     recipe = recipe_with_caches(lab->arena, recipe, lab->options.directory);
     request.disposable = request.contained = true;
     request.cpus = recipe->cpus;
-    request.seconds = lab->options.seconds ? (long)ceil(fmax(seconds_left(lab), 1)) : 0;
+    long left = lab->options.seconds ? (long)ceil(fmax(seconds_left(lab), 1)) : 0;
+    bool own_limit = request.seconds && (!left || request.seconds < left);
+    request.seconds = own_limit ? request.seconds : left;
     request.input = -1;
     request.output = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     bool ran = (request.output >= 0 || FAIL(&error, "cannot write %s: %s", log, strerror(errno))) &&
@@ -163,7 +165,7 @@ static bool execute(struct lab *lab, const struct recipe *recipe, struct run_req
         lab_caution(lab, "a rerun failed: %s", error.message);
     lab->interruption = result->interruption;
     lab_has_stopped(lab);
-    return ran && !result->interruption && !result->timed_out && lab_inputs_stand(lab, recipe);
+    return ran && !result->interruption && (own_limit || !result->timed_out) && lab_inputs_stand(lab, recipe);
 }
 
 static const char *const *library_variables(struct lab *lab, const struct rerun_request *request)
@@ -203,6 +205,20 @@ static void log_progress(struct lab *lab, const char *text)
     print_message("%s", text);
 }
 
+/* Enough for the work of all CPUs to be done by one; 0 if there is no telling. */
+static long patience(const struct lab *lab, const struct recipe *recipe)
+{
+    enum {
+        SPARE_SECONDS = 60,
+        LEAST_FACTOR = 10
+    };
+    double seconds = recipe->seconds;
+    for (int side = 0; side < SIDES && lab->recipes[side]; side++)
+        seconds = fmax(seconds, lab->recipes[side]->seconds);
+    double factor = fmax(LEAST_FACTOR, 2.0 * (double)sysconf(_SC_NPROCESSORS_ONLN));
+    return seconds > 0 ? SPARE_SECONDS + (long)(seconds * factor) : 0;
+}
+
 struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request)
 {
     unsigned *count = &lab->finding->explanation.reruns;
@@ -227,6 +243,7 @@ struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request)
         .replay = request->untraced ? NULL : recipe->replay,
         .variables = library_variables(lab, request),
         .unrecorded = request->untraced,
+        .seconds = request->may_hang ? patience(lab, recipe) : 0,
         .progress = arena_format(lab->arena, "rerun %u, %s", *count, request->purpose),
     };
     log_progress(lab, run.progress);

@@ -27,6 +27,7 @@ struct rerun_request {
     bool sketch;
     /* "NAME=VALUE" entries for the library that change no result, such as what to capture; ends with NULL. */
     const char *const *observing;
+    bool may_hang; /* it was changed, and is ended if it takes far longer than the traced runs did */
 };
 
 struct rerun {
@@ -86,6 +87,9 @@ const char *lab_folder(struct lab *lab, const char *name);
 
 __attribute__((format(printf, 2, 3))) void lab_caution(struct lab *lab, const char *format, ...);
 
+/* tidy.c: removes the files of reruns that the report does not name. */
+void lab_tidy(struct lab *lab);
+
 /* lab_files.c: whether the traced commands are as they were, and the user lets them be rerun. Where not, the
  * report is told why. */
 bool lab_may_rerun(struct lab *lab);
@@ -114,6 +118,12 @@ const struct origin *origin_earlier(const struct finding *finding, const struct 
 
 bool rerun_succeeded(const struct rerun *rerun);
 bool rerun_reaches(const struct rerun *rerun, const struct origin *origin);
+
+/* Whether it ended before the origin, if only by giving up quietly. */
+bool rerun_falls_short(const struct rerun *rerun, const struct origin *origin);
+
+/* "exited with status 1" */
+const char *rerun_describe_ending(struct arena *arena, const struct rerun *rerun);
 
 /* Whether a rerun of a side agrees with that side's trace up to the origin; nothing that it shows counts
  * otherwise. Where it does not, the report is told why. */

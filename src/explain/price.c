@@ -15,7 +15,8 @@ static int by_value(const void *left, const void *right)
 }
 
 /* 0 if either run fails. */
-static double time_pair(const struct trials *trials, const struct attempt *attempt, bool fixed_first)
+static double time_pair(const struct trials *trials, const struct attempt *attempt, bool fixed_first,
+                        double *unfixed)
 {
     const struct study *study = trials->study;
     double seconds[2] = {0};
@@ -33,6 +34,7 @@ static double time_pair(const struct trials *trials, const struct attempt *attem
         seconds[fixed] = rerun->seconds;
         lab_release(study->lab, rerun);
     }
+    *unfixed = seconds[false];
     return seconds[true] / seconds[false];
 }
 
@@ -41,7 +43,7 @@ void measure_price(const struct trials *trials, const struct attempt *attempt, s
     double ratios[MOST_PAIRS];
     size_t count = 0;
     while (count < LEAST_PAIRS || (count < MOST_PAIRS && ratios[count - 1] > ratios[0] * widest_spread)) {
-        if ((ratios[count] = time_pair(trials, attempt, count % 2)) == 0)
+        if ((ratios[count] = time_pair(trials, attempt, count % 2, &proof->seconds)) == 0)
             break;
         sort(ratios, ++count, sizeof *ratios, by_value);
     }

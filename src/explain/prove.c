@@ -7,6 +7,7 @@ struct inquest {
     const struct study *study;
     struct attempt attempt; /* the last */
     const char *failures;   /* what was tried in vain */
+    bool doubtful;          /* the fix holds, but does not tell the cause */
 };
 
 static void note_failure(struct inquest *inquest, const char *what, const struct rerun *failed)
@@ -14,7 +15,8 @@ static void note_failure(struct inquest *inquest, const char *what, const struct
     struct arena *arena = inquest->study->lab->arena;
     inquest->failures =
         words_join(arena, inquest->failures, "; ",
-                   failed ? arena_format(arena, "with %s the command failed (see %s)", what, failed->log)
+                   failed ? arena_format(arena, "with %s the command %s (see %s)", what,
+                                         rerun_describe_ending(arena, failed), failed->log)
                           : arena_format(arena, "with %s the runs still differed here", what));
 }
 
@@ -63,21 +65,80 @@ static bool is_difference(const struct lever *lever)
     return !lever->intervention;
 }
 
-static bool fills_memory(const struct lever *lever)
+static bool ends_races(const struct lever *lever)
 {
-    return lever->intervention && lever->intervention->cause == CAUSE_UNINITIALIZED;
+    return lever->intervention && lever->intervention->cause == CAUSE_RACE;
 }
 
-/* What ends a race can also hide a read of fresh memory: PyTorch's deterministic mode fills it, and on one
- * thread the heap has one history. */
-static bool race_is_fresh_memory(struct inquest *inquest, struct levers levers)
+static bool leaves_races(const struct lever *lever)
+{
+    return !ends_races(lever);
+}
+
+/* For levers that are a cure together. A rare difference passes a quick try by luck, so the second search
+ * is more thorough. */
+static bool attempt_fewest(struct inquest *inquest, struct levers levers)
+{
+    enum {
+        THOROUGH_TRIES = 5
+    };
+    struct trials *trials = &inquest->trials;
+    struct arena *arena = inquest->study->lab->arena;
+    struct levers fewest = levers_minimize(arena, levers, trials_cure, trials);
+    if (inquest->study->lab->stopped)
+        return true;
+    if (attempt_fix(inquest, fewest))
+        return true;
+    if (fewest.count == levers.count || trials->tries == THOROUGH_TRIES || inquest->attempt.failed)
+        return false;
+    trials->tries = THOROUGH_TRIES;
+    return trials_cure(trials, levers) && attempt_fewest(inquest, levers);
+}
+
+/* What ends a race can hide other causes too: PyTorch's deterministic mode fills fresh memory, and on one
+ * thread the heap has one history and the other threads' generators are not drawn from. */
+static bool race_is_something_else(struct inquest *inquest, struct levers levers)
 {
     const struct origin *origin = inquest->study->origin;
     if (origin->cause != CAUSE_RACE || origin->proof.confirmed || op_has_fact(origin->at.op->info, FACT_RACY))
         return false;
-    inquest->attempt =
-        trials_verify(&inquest->trials, only(inquest->study->lab->arena, levers, fills_memory));
-    return inquest->attempt.outcome != FIX_FAILED;
+    levers = only(inquest->study->lab->arena, levers, leaves_races);
+    return trials_verify(&inquest->trials, levers).outcome == FIX_VERIFIED && attempt_fewest(inquest, levers);
+}
+
+/* A pin that the program cannot run with must not spoil the others. */
+static bool cure_together(struct inquest *inquest, struct levers *levers)
+{
+    struct trials *trials = &inquest->trials;
+    struct lab *lab = inquest->study->lab;
+    while (!trials_cure(trials, *levers)) {
+        if (lab->stopped)
+            return false;
+        note_failure(inquest, levers_describe_applied(inquest->study, *levers), trials->failed);
+        struct levers gentle = only(lab->arena, *levers, leaves_races);
+        if (!trials->failed || gentle.count == levers->count)
+            return false;
+        *levers = gentle;
+    }
+    return true;
+}
+
+/* One thread also ends the difference between two thread counts, which is no race. */
+static void doubt_race(struct inquest *inquest)
+{
+    const struct study *study = inquest->study;
+    struct arena *arena = study->lab->arena;
+    struct levers *levers = &inquest->attempt.levers, others = only(arena, *levers, leaves_races);
+    if (others.count == levers->count || study->origin->proof.confirmed ||
+        levers_between_runs(study).count == 0 || trials_one_varies(&inquest->trials, others))
+        return;
+    struct lever *items = arena_copy(arena, levers->items, levers->count * sizeof *items);
+    for (size_t i = 0; i < levers->count; i++)
+        items[i].intervention =
+            ends_races(&items[i]) ? intervention_without_race(items[i].intervention) : items[i].intervention;
+    levers->items = items;
+    /* The runs that would have told were not made. */
+    inquest->doubtful = study->lab->stopped;
 }
 
 static void prove_variation(struct inquest *inquest)
@@ -86,19 +147,32 @@ static void prove_variation(struct inquest *inquest)
     struct arena *arena = inquest->study->lab->arena;
     size_t suspects;
     struct levers levers = levers_that_intervene(inquest->study, false, &suspects);
-    if (race_is_fresh_memory(inquest, levers) || attempt_suspects(inquest, &levers, suspects))
-        return;
-    levers = levers_join(arena, levers, only(arena, levers_between_runs(inquest->study), is_setting));
-    if (!trials_cure(trials, levers)) {
-        if (!inquest->study->lab->stopped)
-            note_failure(inquest, levers_describe_applied(inquest->study, levers), NULL);
-        return;
+    if (!race_is_something_else(inquest, levers) && !attempt_suspects(inquest, &levers, suspects)) {
+        levers = levers_join(arena, levers, only(arena, levers_between_runs(inquest->study), is_setting));
+        if (cure_together(inquest, &levers))
+            attempt_fewest(inquest, levers);
     }
-    levers = levers_minimize(arena, levers, trials_cure, trials);
-    struct levers differences = only(arena, levers, is_difference);
-    if (attempt_fix(inquest, levers) && inquest->attempt.outcome == FIX_VERIFIED &&
-        differences.count == levers.count)
+    if (inquest->attempt.outcome != FIX_VERIFIED)
+        return;
+    doubt_race(inquest);
+    struct levers differences = only(arena, inquest->attempt.levers, is_difference);
+    if (differences.count == inquest->attempt.levers.count)
         judge_differences(trials, differences, differences);
+}
+
+/* Unless the traces show a cause that is no matter of chance, one repetition may have been luck. */
+static bool surely_repeats(struct trials *trials)
+{
+    switch (trials->study->origin->cause) {
+    case CAUSE_UNKNOWN:
+    case CAUSE_RACE:
+    case CAUSE_OP_ORDER:
+    case CAUSE_INPUT_DATA:
+    case CAUSE_UNINITIALIZED:
+        return trials_repeat_again(trials);
+    default:
+        return true;
+    }
 }
 
 /* Where two settings must meet for the runs to part, making either alike is a cure, but both are the cause.
@@ -130,8 +204,12 @@ static void prove_difference(struct inquest *inquest)
     /* A setting that brings out a stray write is no fix for it. */
     if (only(arena, cure, is_setting).count == cure.count && study->origin->cause != CAUSE_CORRUPTION) {
         attempt_fix(inquest, cure);
+        if (inquest->attempt.outcome == FIX_FAILED && !inquest->attempt.failed)
+            trials_repeat_again(trials);
         if (inquest->attempt.outcome != FIX_VERIFIED)
             return;
+    } else if (!surely_repeats(trials)) {
+        return;
     }
     judge_differences(trials, cure, provocation);
     if (inquest->attempt.outcome != FIX_VERIFIED && settings_first)
@@ -146,9 +224,9 @@ struct attempt prove_origin(const struct study *study)
         judge_solo(study);
         if (inquest.trials.repeats)
             prove_difference(&inquest);
-        else if (trials_recur(&inquest.trials))
+        if (!inquest.trials.repeats && trials_recur(&inquest.trials))
             prove_variation(&inquest);
-        else
+        else if (!inquest.trials.repeats)
             judge_no_recurrence(&inquest.trials);
     }
     const struct attempt *attempt = &inquest.attempt;
@@ -156,6 +234,10 @@ struct attempt prove_origin(const struct study *study)
         judge_attempt(&inquest.trials, attempt);
     if (attempt->outcome == FIX_VERIFIED)
         measure_price(&inquest.trials, attempt, proof);
+    judge_size(study);
+    proof->confirmed &= !inquest.doubtful;
+    if (!proof->confirmed && attempt->outcome != FIX_VERIFIED)
+        judge_lost_input(study);
     proof->fix = attempt->outcome;
     proof->failures = inquest.failures;
     trials_end(&inquest.trials);

@@ -12,4 +12,6 @@ void judge_solo(const struct study *study);
 void judge_intervention(const struct study *study, struct origin *origin, const struct intervention *row);
 void judge_differences(const struct trials *trials, struct levers cure, struct levers provocation);
 void judge_attempt(const struct trials *trials, const struct attempt *attempt);
+void judge_size(const struct study *study);
+void judge_lost_input(const struct study *study);
 void judge_no_recurrence(const struct trials *trials);

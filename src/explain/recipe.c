@@ -180,7 +180,8 @@ const struct recipe *recipe_load(struct arena *arena, const struct trace *trace,
         error_set(
             error,
             id ? "%s was recorded by another user or on another machine, and such a command is never run"
-               : "%s was recorded without what a rerun needs",
+               : "%s was recorded without what a rerun needs: by an earlier ndbisect, or with no room in "
+                 "XDG_STATE_HOME (by default ~/.local/state)",
             trace->path);
         return NULL;
     }
@@ -192,10 +193,19 @@ const struct recipe *recipe_load(struct arena *arena, const struct trace *trace,
         .input = *find_entries(arena, text, size, "input"),
         .steps = (long)find_number(arena, text, size, "steps"),
         .cpus = (int)find_number(arena, text, size, "cpus"),
+        .piped = *find_entries(arena, text, size, "piped") != NULL,
         .seconds = find_number(arena, text, size, "seconds"),
     };
     if (!recipe.command[0] || !recipe.directory) {
         error_set(error, "%s, which says how to rerun %s, is damaged", path, trace->path);
+        return NULL;
+    }
+    char version[INPUT_VERSION_SIZE];
+    struct stat input;
+    const char *traced_version = *find_entries(arena, text, size, "input_version");
+    if (traced_version && recipe.input && stat(recipe.input, &input) == 0 &&
+        strcmp(traced_version, recipes_input_version(version, &input)) != 0) {
+        error_set(error, "%s, the standard input of %s, has changed since", recipe.input, trace->path);
         return NULL;
     }
     return detach(arena, recipe_copy(arena, &recipe));

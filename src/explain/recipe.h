@@ -13,6 +13,7 @@ struct recipe {
     const char *replay, *pins; /* or NULL */
     int cpus;                  /* how many it may use; 0 for all that we may */
     bool afresh;               /* it is to find nothing that either traced run made */
+    bool piped;                /* its standard input was a pipe */
     double seconds;            /* that the traced run took; 0 if unknown */
 };
 

@@ -93,6 +93,32 @@ bool rerun_reaches(const struct rerun *rerun, const struct origin *origin)
     return rerun->trace->op_count > 0 && (rerun_succeeded(rerun) || has_op(rerun->trace, &origin->at));
 }
 
+/* A change may rename the op or do its work another way, so its absence alone says nothing. */
+bool rerun_falls_short(const struct rerun *rerun, const struct origin *origin)
+{
+    const struct trace *trace = rerun->trace;
+    if (rerun->result.timed_out || !rerun_reaches(rerun, origin))
+        return true;
+    if (origin->kind == ORIGIN_STRUCTURE || origin->fused.narrowed || has_op(trace, &origin->at) ||
+        (origin->counterpart.op && has_op(trace, &origin->counterpart)))
+        return false;
+    uint32_t last_step = 0;
+    for (size_t i = 0; i < trace->processes.count; i++)
+        for (size_t j = 0; j < trace->processes.items[i].ops.count; j++)
+            if (trace->processes.items[i].ops.items[j].step > last_step)
+                last_step = trace->processes.items[i].ops.items[j].step;
+    return last_step < origin->at.op->step ||
+           (last_step == origin->at.op->step && trace->op_count <= origin->agreeing_before);
+}
+
+const char *rerun_describe_ending(struct arena *arena, const struct rerun *rerun)
+{
+    if (rerun->result.timed_out)
+        return arena_format(arena, "seemed to hang, and was ended after %.0f s", rerun->seconds);
+    const struct file_state state = {.ending = rerun->result.ending, .status = rerun->result.status};
+    return rerun_succeeded(rerun) ? "ended early" : describe_ending(arena, &state);
+}
+
 static const struct finding *finding_of(const struct lab *lab, const struct origin *origin)
 {
     for (size_t i = 0; i < lab->findings.count; i++) {
@@ -107,10 +133,9 @@ static const struct finding *finding_of(const struct lab *lab, const struct orig
 bool lab_reproduces(struct lab *lab, const struct trace *trace, const struct rerun *rerun,
                     const struct origin *origin)
 {
-    if (!rerun_reaches(rerun, origin)) {
-        const struct file_state state = {.ending = rerun->result.ending, .status = rerun->result.status};
+    if (rerun_falls_short(rerun, origin)) {
         lab_caution(lab, "a rerun %s before it reached the origin; its output is in %s",
-                    describe_ending(lab->arena, &state), rerun->log);
+                    rerun_describe_ending(lab->arena, rerun), rerun->log);
         return false;
     }
     const struct finding *finding = lab_compare(lab, trace, rerun->trace);

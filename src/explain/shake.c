@@ -3,12 +3,12 @@
 #include "bisect/facts.h"
 #include "explain/factors.h"
 #include "report/terminal.h"
-#include "trace/describe.h"
 #include "util/words.h"
 
 enum {
     MOST_CONTROLS = 7,
-    RACE_TRIALS = 3
+    RACE_TRIALS = 3,
+    ROUNDS_WITHOUT_CLUE = 4
 };
 
 struct shaking {
@@ -22,7 +22,7 @@ struct shaking {
 static struct rerun *run(struct shaking *shaking, const struct recipe *recipe, const char *how, long steps)
 {
     const char *purpose = arena_format(shaking->lab->arena, "shaking, %s", how);
-    return lab_rerun(shaking->lab, &(struct rerun_request){recipe, purpose, steps});
+    return lab_rerun(shaking->lab, &(struct rerun_request){recipe, purpose, steps, .may_hang = true});
 }
 
 static const char *why_not_run(const struct lab *lab)
@@ -30,11 +30,22 @@ static const char *why_not_run(const struct lab *lab)
     return lab->stopped ? lab->stopped : "a rerun could not be made";
 }
 
+static bool points_at_line(const struct factor *factor, const struct origin *origin)
+{
+    return origin->entries.count > 0 && factor->entries & 1U << origin->entries.items[0].kind;
+}
+
+static bool traces_point_to(const struct factor *factor, const struct origin *origin)
+{
+    return points_at_line(factor, origin) ||
+           (origin->cause == factor->cause &&
+            (origin->kind == ORIGIN_COMPUTED || origin->cause == CAUSE_UNINITIALIZED));
+}
+
 static void set_cause(const struct factor *factor, struct origin *origin)
 {
-    const struct entry *entry = origin->entries.count ? origin->entries.items : NULL;
-    bool points_at_line = entry && factor->entries & 1U << entry->kind;
-    if (points_at_line || (origin->cause == CAUSE_UNINITIALIZED && factor->cause == CAUSE_UNINITIALIZED))
+    if (points_at_line(factor, origin) ||
+        (origin->cause == CAUSE_UNINITIALIZED && factor->cause == CAUSE_UNINITIALIZED))
         return;
     origin->cause = factor->cause;
     origin->evidence.count = origin->entries.count = 0;
@@ -121,6 +132,15 @@ static void confirm(struct shaking *shaking, const struct factor *factor, const 
         shaking->unsteady = finding;
         return;
     }
+    /* A result with two values follows a factor by chance in one round of four. */
+    for (int round = 1; round < ROUNDS_WITHOUT_CLUE && !traces_point_to(factor, origin) && !by_luck &&
+                        controlled && repetition == REPETITION_SAME;
+         round++) {
+        controlled = control_agrees(shaking, finding);
+        if (shaking->unsteady)
+            return;
+        repetition = repeat(shaking, variation, finding, origin);
+    }
     enum cause_kind ruled = origin->cause;
     const char *race_fix = origin->fix;
     set_cause(factor, origin);
@@ -153,10 +173,9 @@ static bool holds(const struct recipe *recipe, const char *pin)
 static const char *describe_doubt(struct arena *arena, const struct variation *variation,
                                   const struct rerun *rerun, const struct finding *finding)
 {
-    const struct file_state state = {.ending = rerun->result.ending, .status = rerun->result.status};
     if (!rerun_succeeded(rerun))
         return arena_format(arena, "%s the command %s; its output is in %s", variation->text,
-                            describe_ending(arena, &state), rerun->log);
+                            rerun_describe_ending(arena, rerun), rerun->log);
     return arena_format(arena, "%s, %s", variation->text,
                         finding->reasons.count ? finding->reasons.items[0] : "the runs cannot be compared");
 }

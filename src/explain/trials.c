@@ -4,6 +4,8 @@
 
 enum {
     TRIES_TO_REPRODUCE = 3,
+    FURTHER_REPEATS = 2,
+    RUNS_TO_SEE_VARIATION = 4,
     RUNS_BEFORE_LONGER = 4,
     MOST_WITHOUT_RECURRENCE = 10,
     MOST_IN_ARM = 20,
@@ -37,10 +39,11 @@ static struct rerun *run(const struct trials *trials, const struct recipe *recip
                          const char *purpose)
 {
     const struct study *study = trials->study;
+    bool changed = recipe != study->recipes[SIDE_A] && recipe != study->recipes[SIDE_B];
     if (steps && steps != trials->horizon && is_late(study))
         recipe =
             recipe_with_window(study->lab->arena, recipe, study->origin->at.step - 1, (uint32_t)steps - 1);
-    return lab_rerun(study->lab, &(struct rerun_request){recipe, purpose, steps});
+    return lab_rerun(study->lab, &(struct rerun_request){recipe, purpose, steps, .may_hang = changed});
 }
 
 static bool differ_at_origin(const struct trials *trials, const struct trace *a, const struct trace *b)
@@ -67,7 +70,7 @@ static struct rerun *first_rerun(const struct trials *trials, enum side side)
         rerun->counted = true;
         if (lab_reproduces(lab, study->finding->traces[side], rerun, study->origin))
             return rerun;
-        if (!rerun_reaches(rerun, study->origin))
+        if (rerun_falls_short(rerun, study->origin))
             return NULL;
     }
     return NULL;
@@ -116,7 +119,7 @@ static bool run_unfixed(struct trials *trials)
     }
     enum side side = trials->repeats ? SIDE_B : trials->runs % SIDES;
     struct rerun *rerun = run(trials, study->recipes[side], trials->steps, "without the fix");
-    if (!rerun || !rerun_reaches(rerun, study->origin))
+    if (!rerun || rerun_falls_short(rerun, study->origin))
         return false;
     add_unfixed(trials, rerun);
     return true;
@@ -133,7 +136,7 @@ static long find_horizon(const struct study *study, long least)
 
 bool trials_begin(struct trials *trials, const struct study *study)
 {
-    *trials = (struct trials){study, origin_steps(study->finding, study->origin)};
+    *trials = (struct trials){study, origin_steps(study->finding, study->origin), .tries = 1};
     trials->horizon = find_horizon(study, trials->steps);
     /* These runs must then be alike, as they also give the price. */
     if (study->recipes[SIDE_B]->steps && study->recipes[SIDE_B]->seconds <= SHORT_SECONDS)
@@ -166,6 +169,22 @@ bool trials_recur(struct trials *trials)
     return trials->differing > 0;
 }
 
+bool trials_repeat_again(struct trials *trials)
+{
+    const struct study *study = trials->study;
+    for (int i = 0; i < FURTHER_REPEATS * SIDES && trials->repeats; i++) {
+        struct rerun *rerun =
+            run(trials, study->recipes[i % SIDES], trials->steps, "to see whether it repeats");
+        if (!rerun || rerun_falls_short(rerun, study->origin))
+            return false;
+        trials->repeats = !differ_at_origin(trials, trials->firsts[i % SIDES]->trace, rerun->trace);
+        lab_release(study->lab, rerun);
+    }
+    if (!trials->repeats)
+        forget_unfixed(trials);
+    return trials->repeats;
+}
+
 static const struct recipe *with_levers(const struct trials *trials, struct levers levers, enum side side)
 {
     const struct study *study = trials->study;
@@ -183,9 +202,25 @@ static const char *trying(const struct trials *trials, struct levers levers)
                : arena_format(arena, "with %s", levers_describe_applied(trials->study, levers));
 }
 
-bool trials_cure(void *context, struct levers levers)
+bool trials_one_varies(struct trials *trials, struct levers levers)
 {
-    struct trials *trials = context;
+    const struct study *study = trials->study;
+    bool varies = levers.count == 0 && trials->groups.count > SIDES;
+    for (int side = SIDES - 1; side >= 0 && !varies; side--) {
+        const struct recipe *recipe = with_levers(trials, levers, side);
+        struct rerun *first = run(trials, recipe, trials->steps, "to see whether it repeats");
+        for (int i = 1; first && i < RUNS_TO_SEE_VARIATION && !varies; i++) {
+            struct rerun *rerun = run(trials, recipe, trials->steps, "to see whether it repeats");
+            varies = rerun && differ_at_origin(trials, first->trace, rerun->trace);
+            lab_release(study->lab, rerun);
+        }
+        lab_release(study->lab, first);
+    }
+    return varies;
+}
+
+static bool cures_once(struct trials *trials, struct levers levers)
+{
     const struct study *study = trials->study;
     struct rerun *reruns[SIDES] = {0};
     bool reached = true;
@@ -194,12 +229,26 @@ bool trials_cure(void *context, struct levers levers)
         reruns[side] = recipe == study->recipes[side]
                            ? trials->firsts[side]
                            : run(trials, recipe, trials->steps, trying(trials, levers));
-        reached = reruns[side] && rerun_reaches(reruns[side], study->origin);
+        reached = reruns[side] && !rerun_falls_short(reruns[side], study->origin);
+        if (reruns[side] && !reached) {
+            reruns[side]->kept = true;
+            trials->failed = reruns[side];
+        }
     }
     bool cured = reached && !differ_at_origin(trials, reruns[SIDE_A]->trace, reruns[SIDE_B]->trace);
     for (int side = 0; side < SIDES; side++)
         lab_release(study->lab, reruns[side]);
     return cured;
+}
+
+bool trials_cure(void *context, struct levers levers)
+{
+    struct trials *trials = context;
+    trials->failed = NULL;
+    for (unsigned i = 0; i < trials->tries; i++)
+        if (!cures_once(trials, levers))
+            return false;
+    return true;
 }
 
 bool trials_provoke(void *context, struct levers levers)
@@ -209,7 +258,7 @@ bool trials_provoke(void *context, struct levers levers)
     const struct recipe *recipe =
         levers_apply(study->lab->arena, levers, study->recipes[SIDE_A], study->recipes[SIDE_B]);
     struct rerun *rerun = run(trials, recipe, trials->steps, "run A with some settings of B");
-    bool provoked = rerun && rerun_reaches(rerun, study->origin) &&
+    bool provoked = rerun && !rerun_falls_short(rerun, study->origin) &&
                     differ_at_origin(trials, trials->firsts[SIDE_A]->trace, rerun->trace);
     lab_release(study->lab, rerun);
     return provoked;
@@ -218,9 +267,10 @@ bool trials_provoke(void *context, struct levers levers)
 static struct rerun *run_fixed(struct trials *trials, struct attempt *attempt, enum side side, long steps)
 {
     struct rerun *rerun = run(trials, attempt->recipes[side], steps, trying(trials, attempt->levers));
-    if (rerun && (!rerun_reaches(rerun, trials->study->origin) ||
+    if (rerun && (rerun_falls_short(rerun, trials->study->origin) ||
                   (!rerun_succeeded(rerun) && trials->study->finding->reasons.count == 0 &&
                    !trials->study->finding->by_name.one_failed))) {
+        rerun->kept = true;
         attempt->failed = rerun;
         attempt->outcome = FIX_FAILED;
         return NULL;

@@ -20,6 +20,8 @@ struct trials {
     unsigned runs, differing; /* without a fix */
     double seconds;           /* of the last of those */
     long last_steps;
+    unsigned tries;             /* that a cure must pass */
+    const struct rerun *failed; /* the last run of a cure in which the command failed, or NULL */
 };
 
 /* What came of a fix. */
@@ -43,7 +45,14 @@ void trials_end(struct trials *trials);
 /* Whether the runs differ at the origin again, with a few more tries if need be. */
 bool trials_recur(struct trials *trials);
 
-/* One quick try: whether the levers remove the origin. `context` is the trials. */
+/* A command with two outcomes repeats itself once by chance. Reruns each a few times more, and if one varies
+ * after all, clears `repeats`. */
+bool trials_repeat_again(struct trials *trials);
+
+/* Whether either command differs from itself at the origin, with these levers in force. */
+bool trials_one_varies(struct trials *trials, struct levers levers);
+
+/* A quick try: whether the levers remove the origin. `context` is the trials. */
 bool trials_cure(void *context, struct levers levers);
 
 /* One quick try: whether run A with those differences of B's parts from run A at the origin. */

@@ -11,13 +11,44 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Whether the folder can be written to, or made inside its first `fixed` bytes, which must exist. */
+static bool is_usable(const char *folder, size_t fixed)
+{
+    char path[PATH_MAX];
+    stpcpy(path, folder);
+    while (access(path, W_OK) != 0) {
+        char *slash = strrchr(path, '/');
+        if (errno != ENOENT || strlen(path) <= fixed || slash == path)
+            return false;
+        *slash = '\0';
+    }
+    return true;
+}
+
+/* For a container or a CI job that has no home to write to. */
+static bool spare_directory(char path[PATH_MAX])
+{
+    struct stat status;
+    const char *temporary = getenv("TMPDIR");
+    if (snprintf(path, PATH_MAX, "%s/ndbisect-state-%u",
+                 temporary && temporary[0] == '/' ? temporary : "/tmp", geteuid()) >= PATH_MAX - 2 * NAME_MAX)
+        return false;
+    mkdir(path, 0700);
+    if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+        status.st_mode & (S_IRWXG | S_IRWXO))
+        return false;
+    stpcpy(path + strlen(path), "/recipes");
+    return true;
+}
+
 bool recipes_directory(char path[PATH_MAX])
 {
     const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
     int length = state && state[0] == '/' ? snprintf(path, PATH_MAX, "%s/ndbisect/recipes", state)
                  : home && home[0] == '/' ? snprintf(path, PATH_MAX, "%s/.local/state/ndbisect/recipes", home)
                                           : PATH_MAX;
-    return length < PATH_MAX - NAME_MAX;
+    size_t fixed = (state && state[0] == '/') || !home ? 0 : strlen(home);
+    return (length < PATH_MAX - NAME_MAX && is_usable(path, fixed)) || spare_directory(path);
 }
 
 bool recipes_path(char path[PATH_MAX], const char *id)
@@ -47,13 +78,27 @@ static void add_entry(FILE *stream, const char *key, const char *value)
     fprintf(stream, "%s=%s%c", key, value, '\0');
 }
 
+const char *recipes_input_version(char text[INPUT_VERSION_SIZE], const struct stat *status)
+{
+    snprintf(text, INPUT_VERSION_SIZE, "%jd %jd.%ld", (intmax_t)status->st_size,
+             (intmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
+    return text;
+}
+
 static void add_input(FILE *stream)
 {
-    char path[PATH_MAX] = {0};
+    char path[PATH_MAX] = {0}, version[INPUT_VERSION_SIZE];
     struct stat status;
-    if (fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode) &&
-        readlink("/proc/self/fd/0", path, sizeof path - 1) > 0)
+    if (fstat(STDIN_FILENO, &status) != 0)
+        return;
+    /* A shell removes the file of a here-document at once. */
+    if (S_ISREG(status.st_mode) && status.st_nlink > 0 &&
+        readlink("/proc/self/fd/0", path, sizeof path - 1) > 0) {
         add_entry(stream, "input", path);
+        add_entry(stream, "input_version", recipes_input_version(version, &status));
+    } else if (!S_ISCHR(status.st_mode)) {
+        add_entry(stream, "piped", "1");
+    }
 }
 
 static bool describe_launch(FILE *stream, const struct launch *launch, const struct launch_request *request)

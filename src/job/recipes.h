@@ -5,6 +5,8 @@
 
 #include "job/launch.h"
 
+#include <sys/stat.h>
+
 #define RECIPE_NOTE "launch.recipe"
 
 /* After a recipe's path: its file of explain/footprint.h. */
@@ -16,6 +18,13 @@ bool recipes_directory(char path[PATH_MAX]);
 
 /* Stores this process's circumstances under a new `launch->recipe`, which is left empty if that fails. */
 void recipes_store(struct launch *launch, const struct launch_request *request);
+
+enum {
+    INPUT_VERSION_SIZE = 64
+};
+
+/* What tells whether a file of standard input has changed. Returns `text`. */
+const char *recipes_input_version(char text[INPUT_VERSION_SIZE], const struct stat *status);
 
 void recipes_add_duration(const char *id, double seconds);
 void recipes_remove(const char *id);

@@ -9,17 +9,25 @@ const char *confidence_name(const struct origin *origin)
     return origin->cause == CAUSE_UNKNOWN ? "unknown" : origin->proof.confirmed ? "confirmed" : "likely";
 }
 
+/* Starting a process and the scheduler's whims would make up the ratio. */
+static bool is_too_short(const struct proof *proof)
+{
+    static const double least_seconds = 0.5;
+    return proof->seconds < least_seconds && proof->seconds * proof->slowdown < 2 * least_seconds;
+}
+
 static const char *describe_price(struct arena *arena, const struct proof *proof)
 {
     static const double wide = 1.1;
     if (!(proof->slowdown > 0))
         return "";
-    const char *range =
-        proof->slowdown_high > proof->slowdown_low * wide
-            ? arena_format(arena, " (%.2f to %.2f)", proof->slowdown_low, proof->slowdown_high)
-            : "";
-    return arena_format(arena, ", at %.2fx the %stime%s", proof->slowdown,
-                        proof->timed_traced ? "traced " : "", range);
+    if (is_too_short(proof))
+        return ", and too short to time";
+    const char *range = proof->slowdown_high > proof->slowdown_low * wide
+                            ? arena_format(arena, "%.2f to %.2f; ", proof->slowdown_low, proof->slowdown_high)
+                            : "";
+    return arena_format(arena, ", at %.2fx the %stime (%sof %.1f s, with start-up)", proof->slowdown,
+                        proof->timed_traced ? "traced " : "", range, proof->seconds);
 }
 
 static const char *describe_trials(struct arena *arena, const struct proof *proof)
@@ -64,6 +72,8 @@ void print_changes(struct arena *arena, const struct explanation *explanation)
     }
     if (explanation->command)
         print_row(stdout, "no edit", STYLE_PLAIN, explanation->command);
+    if (explanation->command && explanation->changes.count == 1 && !explanation->repeatable)
+        print_row(stdout, "", STYLE_UNSURE, "this is not yet enough to make the runs identical");
 }
 
 static json_t *json_positive(double number)
@@ -82,8 +92,9 @@ json_t *json_fix(const struct origin *origin)
         trials = json_pack("{si si si so}", "fixed", proof->fixed_runs, "unfixed", proof->unfixed_runs,
                            "unfixed_differing", proof->unfixed_differing, "luck", json_finite(proof->luck));
     if (proof->slowdown > 0)
-        timing = json_pack("{so so sb}", "low", json_positive(proof->slowdown_low), "high",
-                           json_positive(proof->slowdown_high), "traced", proof->timed_traced);
+        timing = json_pack("{so so sb so sb}", "low", json_positive(proof->slowdown_low), "high",
+                           json_positive(proof->slowdown_high), "traced", proof->timed_traced, "seconds",
+                           json_positive(proof->seconds), "too_short", is_too_short(proof));
     return json_pack("{so so so so so so so so}", "text", json_text(origin->fix), "verified", verified,
                      "slowdown", json_positive(proof->slowdown), "applied", json_text(proof->applied), "runs",
                      trials, "timing", timing, "tried", json_text(proof->failures), "expected",
