@@ -48,4 +48,5 @@ struct explanation {
     LIST(const char *) changes; /* all that it takes, in the order found */
     const char *command;        /* with all of them applied from outside, or NULL */
     bool repeatable;            /* with them, the runs were identical */
+    bool still_diverges;        /* with them, and were not merely inconclusive */
 };

@@ -109,6 +109,7 @@ void changes_add(struct changes *changes, const struct study *study, const struc
     note_vanished(changes, study, attempt);
     changes->levers = levers_join(lab->arena, changes->levers, attempt->levers);
     lab->finding->explanation.repeatable = attempt->identical;
+    lab->finding->explanation.still_diverges = attempt->behind != NULL;
 }
 
 /* Those without which the command would check something else, or run for far longer. */

@@ -9,6 +9,8 @@
 #include "report/terminal.h"
 #include "trace/named_regions.h"
 
+#include <sched.h>
+
 static bool load_recipes(struct lab *lab)
 {
     struct error error;
@@ -37,6 +39,15 @@ static bool can_rerun(struct lab *lab)
     else
         return load_recipes(lab);
     return false;
+}
+
+static void check_cpus(struct lab *lab)
+{
+    cpu_set_t cpus;
+    for (int side = 0; side < SIDES && sched_getaffinity(0, sizeof cpus, &cpus) == 0; side++)
+        if (lab->recipes[side]->cpus > CPU_COUNT(&cpus))
+            lab_caution(lab, "run %s had %d CPUs and its reruns only %d, so they may compute otherwise",
+                        side_name(side), lab->recipes[side]->cpus, CPU_COUNT(&cpus));
 }
 
 static void announce(struct lab *lab)
@@ -91,6 +102,7 @@ void explain(struct lab *lab)
         !lab_may_rerun(lab))
         return;
 
+    check_cpus(lab);
     announce(lab);
     if (narrow(lab))
         study_origins(lab);

@@ -250,6 +250,15 @@ struct rerun *lab_rerun(struct lab *lab, const struct rerun_request *request)
     if (!execute(lab, recipe, run, rerun->log, &rerun->result) ||
         (!request->untraced && !read_rerun(lab, rerun)))
         return NULL;
+    /* What is missing from a trace would pass for agreement. */
+    if (!request->untraced && rerun->result.failure) {
+        lab->stopped =
+            arena_format(lab->arena, "a rerun could not be recorded in %s (%s), so there were no more",
+                         lab->options.directory, strerror(rerun->result.failure));
+        rerun->kept = false;
+        lab_release(lab, rerun);
+        return NULL;
+    }
     rerun->seconds = rerun->result.seconds;
     LIST_ADD(lab->reruns, rerun);
     return rerun;

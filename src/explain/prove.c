@@ -75,6 +75,23 @@ static bool leaves_races(const struct lever *lever)
     return !ends_races(lever);
 }
 
+/* A pin that the program cannot run with must not spoil the others. */
+static bool cure_together(struct inquest *inquest, struct levers *levers)
+{
+    struct trials *trials = &inquest->trials;
+    struct lab *lab = inquest->study->lab;
+    while (!trials_cure(trials, *levers)) {
+        if (lab->stopped)
+            return false;
+        note_failure(inquest, levers_describe_applied(inquest->study, *levers), trials->failed);
+        struct levers gentle = only(lab->arena, *levers, leaves_races);
+        if (!trials->failed || gentle.count == levers->count)
+            return false;
+        *levers = gentle;
+    }
+    return true;
+}
+
 /* For levers that are a cure together. A rare difference passes a quick try by luck, so the second search
  * is more thorough. */
 static bool attempt_fewest(struct inquest *inquest, struct levers levers)
@@ -92,7 +109,7 @@ static bool attempt_fewest(struct inquest *inquest, struct levers levers)
     if (fewest.count == levers.count || trials->tries == THOROUGH_TRIES || inquest->attempt.failed)
         return false;
     trials->tries = THOROUGH_TRIES;
-    return trials_cure(trials, levers) && attempt_fewest(inquest, levers);
+    return cure_together(inquest, &levers) && attempt_fewest(inquest, levers);
 }
 
 /* What ends a race can hide other causes too: PyTorch's deterministic mode fills fresh memory, and on one
@@ -104,23 +121,6 @@ static bool race_is_something_else(struct inquest *inquest, struct levers levers
         return false;
     levers = only(inquest->study->lab->arena, levers, leaves_races);
     return trials_verify(&inquest->trials, levers).outcome == FIX_VERIFIED && attempt_fewest(inquest, levers);
-}
-
-/* A pin that the program cannot run with must not spoil the others. */
-static bool cure_together(struct inquest *inquest, struct levers *levers)
-{
-    struct trials *trials = &inquest->trials;
-    struct lab *lab = inquest->study->lab;
-    while (!trials_cure(trials, *levers)) {
-        if (lab->stopped)
-            return false;
-        note_failure(inquest, levers_describe_applied(inquest->study, *levers), trials->failed);
-        struct levers gentle = only(lab->arena, *levers, leaves_races);
-        if (!trials->failed || gentle.count == levers->count)
-            return false;
-        *levers = gentle;
-    }
-    return true;
 }
 
 /* One thread also ends the difference between two thread counts, which is no race. */
@@ -234,6 +234,8 @@ struct attempt prove_origin(const struct study *study)
         judge_attempt(&inquest.trials, attempt);
     if (attempt->outcome == FIX_VERIFIED)
         measure_price(&inquest.trials, attempt, proof);
+    if (attempt->outcome == FIX_VERIFIED && inquest.trials.horizon)
+        lab_caution(study->lab, "the runs with a fix went no further than %ld steps", inquest.trials.horizon);
     judge_size(study);
     proof->confirmed &= !inquest.doubtful;
     if (!proof->confirmed && attempt->outcome != FIX_VERIFIED)

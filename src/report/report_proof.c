@@ -23,10 +23,11 @@ static const char *describe_price(struct arena *arena, const struct proof *proof
         return "";
     if (is_too_short(proof))
         return ", and too short to time";
-    const char *range = proof->slowdown_high > proof->slowdown_low * wide
-                            ? arena_format(arena, "%.2f to %.2f; ", proof->slowdown_low, proof->slowdown_high)
-                            : "";
-    return arena_format(arena, ", at %.2fx the %stime (%sof %.1f s, with start-up)", proof->slowdown,
+    const char *range =
+        proof->slowdown_high > proof->slowdown_low * wide
+            ? arena_format(arena, " (%.2f to %.2f)", proof->slowdown_low, proof->slowdown_high)
+            : "";
+    return arena_format(arena, ", at %.2fx the %stime%s of a %.1f s run", proof->slowdown,
                         proof->timed_traced ? "traced " : "", range, proof->seconds);
 }
 
@@ -59,6 +60,15 @@ void print_proof(struct arena *arena, const struct origin *origin)
         print_row(stdout, "expect", STYLE_PLAIN, proof->expected);
 }
 
+static const char *describe_sufficiency(const struct explanation *explanation)
+{
+    if (explanation->repeatable)
+        return "with all of these applied from outside, the runs were identical";
+    return explanation->still_diverges
+               ? "this is not yet enough to make the runs identical"
+               : "with this no op differed, but the runs could not be called identical";
+}
+
 void print_changes(struct arena *arena, const struct explanation *explanation)
 {
     if (explanation->changes.count > 1) {
@@ -67,13 +77,12 @@ void print_changes(struct arena *arena, const struct explanation *explanation)
             print_row(stdout, i ? "" : "changes", STYLE_BOLD,
                       arena_format(arena, "%zu. %s", i + 1, explanation->changes.items[i]));
         print_row(stdout, "", explanation->repeatable ? STYLE_GOOD : STYLE_UNSURE,
-                  explanation->repeatable ? "with all of these, the runs were identical"
-                                          : "these are not yet enough to make the runs identical");
+                  describe_sufficiency(explanation));
     }
     if (explanation->command)
         print_row(stdout, "no edit", STYLE_PLAIN, explanation->command);
     if (explanation->command && explanation->changes.count == 1 && !explanation->repeatable)
-        print_row(stdout, "", STYLE_UNSURE, "this is not yet enough to make the runs identical");
+        print_row(stdout, "", STYLE_UNSURE, describe_sufficiency(explanation));
 }
 
 static json_t *json_positive(double number)
