@@ -153,7 +153,9 @@ static void take(struct reading *reading, const struct journal_entry *entry)
         /* fall through */
     case TOUCH_WRITE:
     case TOUCH_ATTRIBUTES:
-        touch(reading, entry->path, &record->facts)->written |= record->touch == TOUCH_WRITE;
+        use = touch(reading, entry->path, &record->facts);
+        use->written |= record->touch == TOUCH_WRITE;
+        use->renamed |= record->touch == TOUCH_NAME;
         break;
     case TOUCH_PARENT:
         use = footprint_add(footprint, entry->path);
@@ -264,6 +266,9 @@ struct footprint *footprint_read(const struct journal *journal)
         struct file_use *use = footprint->files.items[i];
         use->after = use->touched ? facts_now(use->path) : facts_at(use->path);
         use->changed = use->touched && has_changed(journal, use);
+        use->replaced_by_other = use->changed && !use->renamed && S_ISREG(use->before.mode) &&
+                                 S_ISREG(use->after.mode) && !facts_same_file(&use->before, &use->after) &&
+                                 !was_made(&reading, &use->after);
     }
     map_free(&reading.made);
     map_free(&reading.processes);

@@ -15,7 +15,9 @@ struct file_use {
     uint64_t checksum; /* of what was read; 0 if unknown */
     bool touched;      /* the job may have changed it; else `before` is known only of a parent */
     bool written;      /* it was opened for writing */
+    bool renamed;      /* the job made, removed or replaced its name */
     bool changed;
+    bool replaced_by_other; /* as by an editor that saved it meanwhile */
     const char *path;
 };
 

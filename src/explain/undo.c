@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -84,6 +85,36 @@ static void save_output(const struct undoing *undoing, const struct file_use *us
     if (!goes || facts.links > 1 || link(use->path, path) != 0)
         if (S_ISREG(facts.mode) || S_ISLNK(facts.mode))
             copy_file(use->path, path, O_CREAT | O_EXCL, (facts.mode & 0777) | S_IRUSR);
+}
+
+/* No read lease is given on a file that is open for writing, and the run's own processes have ended. */
+static bool has_writer(const char *path)
+{
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    /* The usual signal for a broken lease would end this process. */
+    bool written =
+        fcntl(file, F_SETSIG, SIGURG) == 0 && fcntl(file, F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+    close(file);
+    return written;
+}
+
+/* What another process wrote cannot be told from what the run did, so the whole file is saved. */
+static void save_work_of_others(struct undoing *undoing, const struct file_use *use)
+{
+    char path[PATH_MAX];
+    if (!S_ISREG(use->after.mode) || !(use->replaced_by_other || has_writer(use->path)))
+        return;
+    int cause = ENAMETOOLONG;
+    if (snprintf(path, sizeof path, "%s.saved%s", undoing->journal->folder, use->path) < PATH_MAX) {
+        make_parents(path);
+        cause = use->replaced_by_other && link(use->path, path) == 0
+                    ? 0
+                    : copy_file(use->path, path, O_CREAT | O_EXCL, 0600);
+    }
+    print_message("another process wrote to %s during a run that is now undone; what it held %s %s",
+                  use->path, cause ? "could not be saved:" : "is saved as", cause ? strerror(cause) : path);
 }
 
 static bool is_later_work(const struct undoing *undoing, const struct file_use *use)
@@ -198,6 +229,7 @@ bool journal_undo(const struct journal *journal, const struct footprint *footpri
 {
     struct undoing undoing = {journal, footprint, request};
     visit_changes(&undoing, false, open_up);
+    visit_changes(&undoing, false, save_work_of_others);
     visit_changes(&undoing, true, clear);
     visit_changes(&undoing, false, bring_back);
     for (size_t i = footprint->files.count; i-- > 0;) {

@@ -179,6 +179,31 @@ def test_the_work_of_other_processes_stands(job):
     assert (job.folder / "notes").read_text() == "edited"
 
 
+@pytest.mark.parametrize("way", ["replaces", "appends"])
+def test_what_another_process_wrote_to_the_same_file_is_saved(job, way):
+    populate(job, "log")
+    count, runs = tally(job)
+    script = f"echo run >> log; {count}; until [ -e ../go ]; do sleep .01; done"
+    with (
+        (job.folder / ("log" if way == "appends" else "draft")).open("a") as file,
+        subprocess.Popen(
+            [NDBISECT, "check", "sh", "-c", script],
+            cwd=job.folder,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as run,
+    ):
+        wait_for(runs, run)
+        print("mine", file=file, flush=True)
+        if way == "replaces":
+            file.close()
+            (job.folder / "draft").rename(job.folder / "log")
+        (job.folder / "../go").touch()
+        said = run.communicate()[1]
+    assert "mine" in Path(said.split("is saved as ")[1].split()[0]).read_text()
+
+
 def limit_files(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
