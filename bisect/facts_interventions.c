@@ -30,7 +30,8 @@ const struct intervention interventions[] = {
      .fix = "turn on the framework's deterministic mode", .notes = {"probe.pytorch", "probe.tensorflow"},
      .suits = FOR_ONE_THAT_VARIES},
     {CAUSE_RACE, PIN_THREADS, .value = "1", .effect = "on one thread",
-     .fix = "run on one thread (OMP_NUM_THREADS=1), or combine the threads' work in a fixed order",
+     .fix = "run on one thread (OMP_NUM_THREADS=1, with no other count set in the code), or combine the "
+            "threads' work in a fixed order",
      .suits = FOR_ONE_THAT_VARIES},
     {CAUSE_REDUCTION_ORDER, PIN_THREADS, .effect = "with one thread count in both",
      .fix = "use the same thread count in both runs", .suits = FOR_ONE_THAT_REPEATS},

@@ -56,7 +56,10 @@ void judge_intervention(const struct study *study, struct origin *origin, const 
     const char *one_thread = strstr(origin->fix, "run on one thread"),
                *mode = strstr(origin->fix, "determinis");
     if (row->cause == CAUSE_RACE && row->value && mode)
-        origin->fix = one_thread && one_thread > mode && !op_is_native(origin->at.op) ? one_thread : row->fix;
+        origin->fix =
+            one_thread && one_thread > mode && !op_is_native(origin->at.op)
+                ? arena_format(study->lab->arena, "%s, with no other count set in the code", one_thread)
+                : row->fix;
     if (!origin->proof.confirmed)
         add_evidence(study, origin, "%s, the runs agree here", row->effect);
     origin->proof.confirmed = true;
