@@ -165,7 +165,8 @@ static int conclude(struct check *check)
     explain(&lab);
     if (option_given(check->options, OPTION_SHAKE))
         shake(&lab);
-    lab_tidy(&lab);
+    if (check->workspace.temporary)
+        lab_tidy(&lab);
     bool worth_keeping = finding->verdict != VERDICT_IDENTICAL &&
                          (finding->ops[SIDE_A] + finding->ops[SIDE_B] + finding->origins.count > 0 ||
                           option_given(check->options, OPTION_UNTIL_FAIL) ||

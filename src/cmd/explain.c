@@ -21,9 +21,10 @@ static int experiment(struct comparison *comparison, const struct options *optio
     const struct lab_options lab_options = experiment_options(options, workspace.path);
     lab_open(&lab, comparison->finding, &comparison->pool, &lab_options);
     explain(&lab);
-    lab_tidy(&lab);
-    if (workspace.temporary)
+    if (workspace.temporary) {
+        lab_tidy(&lab);
         rmdir(workspace.path);
+    }
     int status = comparison_report(comparison, options, NULL);
     experiments_end(&lab);
     return status;

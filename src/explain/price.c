@@ -49,6 +49,7 @@ void measure_price(const struct trials *trials, const struct attempt *attempt, s
     }
     if (count == 0 && (trials->horizon || trials->study->recipes[SIDE_B]->steps)) {
         proof->timed_traced = true;
+        proof->seconds = trials->seconds;
         proof->slowdown = proof->slowdown_low = proof->slowdown_high = attempt->seconds / trials->seconds;
     }
     if (count == 0)

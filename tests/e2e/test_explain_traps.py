@@ -98,6 +98,7 @@ def test_without_a_home_causes_are_still_proved(nd, traps):
 
 
 def test_only_the_reruns_that_the_report_names_are_kept(nd, traps):
-    report = check(nd, "-o", "kept", "--", traps, "01" + "0" * 40)
+    report = check(nd, "--", traps, "01" + "0" * 40)
     assert report["reruns"] > 2
-    assert sorted(os.listdir(nd.folder / "kept")) == ["run1", "run1.log", "run2", "run2.log"]
+    (kept,) = (nd.folder / "tmp").iterdir()
+    assert sorted(os.listdir(kept)) == ["run1", "run1.log", "run2", "run2.log"]
