@@ -1,6 +1,8 @@
 /* Traces that hold a part of their runs: what two of them have in common, and what that cannot show. */
 #include "bisect/conclusions.h"
-#include "trace/describe.h"
+#include "trace/resumed.h"
+
+static const char before_window[] = "before the window";
 
 static bool refuse(struct finding *finding, const char *why)
 {
@@ -54,7 +56,7 @@ static const char *find_blind_spot(const struct extent *extent, const struct ori
         return NULL;
     if (extent_filters_ops(extent))
         return "in an op that the filter left out";
-    return extent->first_step > 0 && origin->at.step <= extent->first_step ? "before the window" : NULL;
+    return extent->first_step > 0 && origin->at.step <= extent->first_step ? before_window : NULL;
 }
 
 void extents_qualify(struct finding *finding)
@@ -62,7 +64,15 @@ void extents_qualify(struct finding *finding)
     for (size_t i = 0; i < finding->origins.count; i++) {
         struct origin *origin = &finding->origins.items[i];
         const char *blind_spot = find_blind_spot(&finding->extent, origin);
-        if (blind_spot) {
+        const char *resumed = trace_note(finding->traces[SIDE_B], NOTE_RESUMED);
+        if (blind_spot == before_window && resumed && strtoul(resumed, NULL, 10) == origin->at.step) {
+            origin->cause = CAUSE_STATE;
+            origin->evidence.count = origin->entries.count = 0;
+            LIST_ADD(origin->evidence,
+                     "run B resumed in this step, and did not begin it with what run A had");
+            origin->fix = "save all that a step leaves for the next, and restore it: the optimizer, the "
+                          "schedule, the generators and the place in the data";
+        } else if (blind_spot) {
             origin->inherited = true;
             origin->cause = CAUSE_UNKNOWN;
             origin->evidence.count = origin->entries.count = 0;

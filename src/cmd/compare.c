@@ -8,6 +8,7 @@
 #include "report/page.h"
 #include "report/terminal.h"
 #include "trace/attempts.h"
+#include "trace/resumed.h"
 
 #include <sys/stat.h>
 
@@ -63,6 +64,18 @@ static struct finding *compare(const struct trace *const traces[SIDES],
     return bisect(traces[SIDE_A], traces[SIDE_B], &settings);
 }
 
+static bool align_resumed(struct comparison *comparison, bool of_regions, const struct options *options,
+                          struct error *error)
+{
+    uint32_t step = (uint32_t)option_number(options, OPTION_RESUMED_AT, 0);
+    struct trace *const *traces = comparison->traces;
+    if (of_regions || traces_pair_by_name((const struct trace *const *)traces))
+        return FAIL(error, "only whole runs can be compared as resumed, and not named regions or tests");
+    return (option_given(options, OPTION_RESUMED_AT) ||
+            resumed_find_step(traces[SIDE_A], traces[SIDE_B], &step, error)) &&
+           resumed_renumber(traces[SIDE_B], step, error);
+}
+
 bool comparison_run(struct comparison *comparison, const char *a, const char *b,
                     const struct options *options, struct error *error)
 {
@@ -87,9 +100,13 @@ bool comparison_run(struct comparison *comparison, const char *a, const char *b,
         if (name && !(regions[side] = operand_region(traces[side], name, error)))
             return false;
     }
+    if (second_run_resumed(options) &&
+        !align_resumed(comparison, regions[SIDE_A] || regions[SIDE_B], options, error))
+        return false;
     comparison->finding = compare(traces, regions, options);
     measure_finding(comparison->finding);
-    crossing_find(comparison->finding);
+    if (!second_run_resumed(options))
+        crossing_find(comparison->finding);
     progress_clear();
     return true;
 }

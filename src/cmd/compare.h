@@ -9,6 +9,11 @@ struct trace *read_with_progress(const char *path, struct pool *pool, struct err
 /* Does nothing if `number` is 0. */
 bool take_attempt(struct trace *trace, long number, struct error *error);
 
+static inline bool second_run_resumed(const struct options *options)
+{
+    return option_given(options, OPTION_RESUMED) || option_given(options, OPTION_RESUMED_AT);
+}
+
 /* Starts zeroed. */
 struct comparison {
     struct pool pool;

@@ -1,6 +1,8 @@
 /* ndbisect trace */
+#include "cmd/against.h"
 #include "cmd/capturing.h"
 #include "cmd/recording.h"
+#include "cmd/workspace.h"
 #include "explain/guard.h"
 #include "job/control.h"
 #include "job/variables.h"
@@ -11,6 +13,8 @@
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
+
+#define CAPTURING_RERUN_OPTIONS (TAKES(OPTION_YES) | TAKES(OPTION_RESET) | TAKES(OPTION_MAX_RUNS))
 
 static void print_outcome(const struct run_request *request, const struct run_result *result)
 {
@@ -38,7 +42,8 @@ static void print_outcome(const struct run_request *request, const struct run_re
         print_message("the trace is in %s", request->directory);
 }
 
-static int run(const struct options *options)
+/* `against` may be NULL. */
+static int record(const struct options *options, struct against *against)
 {
     const struct run_request request = {
         .directory = options->output,
@@ -48,6 +53,8 @@ static int run(const struct options *options)
         .sketch = option_given(options, OPTION_SKETCH),
         .input = -1,
         .output = -1,
+        .should_stop = against ? against_has_diverged : NULL,
+        .watcher = against,
     };
     if (!request.directory)
         return usage_error(&command_trace, "trace needs a directory to record into: -o DIR");
@@ -65,15 +72,49 @@ static int run(const struct options *options)
     guard_close(guard);
     if (failure) {
         print_message("%s", error.message);
-        return failure == RUN_NOT_FOUND        ? EXIT_NOT_FOUND
+        return against                         ? EXIT_LAUNCH_FAILED
+               : failure == RUN_NOT_FOUND      ? EXIT_NOT_FOUND
                : failure == RUN_CANNOT_EXECUTE ? EXIT_CANNOT_RUN
                                                : EXIT_LAUNCH_FAILED;
     }
+    if (against && !result.interruption)
+        return against_conclude(against, options);
     print_outcome(&request, &result);
     capturing_report(request.directory);
     if (result.ending == ENDING_SIGNAL)
         launcher_die(result.status);
-    return result.status;
+    return against ? EXIT_LAUNCH_FAILED : result.status;
+}
+
+static int record_against(struct options options)
+{
+    struct against against = {0};
+    struct workspace workspace = {0};
+    struct error error;
+    int status = EXIT_LAUNCH_FAILED;
+    if (against_begin(&against, &options, &error) &&
+        (options.output || workspace_open(&workspace, NULL, &error))) {
+        against.directory = options.output = options.output ? options.output : workspace.path;
+        against.temporary = workspace.temporary;
+        status = record(&options, &against);
+    } else {
+        print_message("%s", error.message);
+    }
+    if (status == EXIT_IDENTICAL)
+        workspace_discard(&workspace);
+    else if (workspace.temporary)
+        rmdir(workspace.path);
+    against_free(&against);
+    return status;
+}
+
+static int run(const struct options *options)
+{
+    if (option_given(options, OPTION_AGAINST))
+        return record_against(*options);
+    if (options->given & CAPTURING_RERUN_OPTIONS)
+        return usage_error(&command_trace, "--yes, --reset and --max-runs need --against");
+    return record(options, NULL);
 }
 
 const struct command command_trace = {
@@ -82,15 +123,22 @@ const struct command command_trace = {
     .summary = "Run a command and record its ops, in every thread, child and rank",
     .details =
         "Exits as the command did; with 125 if it cannot record, 126 if it cannot run the command, and 127\n"
-        "if it cannot find it.\n\n"
+        "if it cannot find it. With --against, -o may be left out, and it exits with 0 if the runs are\n"
+        "identical, 1 if they diverge, and 125 if that cannot be told.\n\n"
         "Examples:\n"
         "  ndbisect trace -o run-a --steps 20 -- python train.py\n"
         "  ndbisect trace -o run-a --detail step -- python train.py     (cheap enough for a long run)\n"
+        "  git bisect run ndbisect trace --against good-run -- python train.py\n"
         "  ndbisect trace -o run-b -- notebook.ipynb batch=32\n"
         "  LD_PRELOAD=libndbisect.so " VARIABLE_OUT "=run-a python train.py     (without the launcher)\n",
-    .options = DETAIL_OPTIONS | WINDOW_OPTIONS | TAKES(OPTION_OUTPUT) | TAKES(OPTION_STEPS) |
-               TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) | TAKES(OPTION_PIN) | TAKES(OPTION_PAUSED) |
-               TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),
+    .own_help =
+        (const char *const[OPTION_COUNT]){
+            [OPTION_YES] = "with --against, let the rerun that captures write over existing files",
+            [OPTION_RESET] = "with --against, run the shell command CMD before that rerun",
+            [OPTION_MAX_RUNS] = "with --against, 0 makes no such rerun"},
+    .options = TAKES(OPTION_AGAINST) | CAPTURING_RERUN_OPTIONS | DETAIL_OPTIONS | WINDOW_OPTIONS |
+               TAKES(OPTION_OUTPUT) | TAKES(OPTION_STEPS) | TAKES(OPTION_SKETCH) | TAKES(OPTION_REPLAY) |
+               TAKES(OPTION_PIN) | TAKES(OPTION_PAUSED) | TAKES(OPTION_CAPTURE) | TAKES(OPTION_CAPTURE_SIZE),
     .runs_program = true,
     .trouble = EXIT_LAUNCH_FAILED,
     .run = run,

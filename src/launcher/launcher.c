@@ -90,7 +90,7 @@ static int start_command(struct running *running)
 
 static bool adopts_orphans(const struct run_request *request)
 {
-    return request->steps || request->contained;
+    return request->steps || request->contained || request->should_stop;
 }
 
 static bool reap_command(const struct running *running, struct run_result *result)
@@ -111,7 +111,8 @@ static void wait_for_command(const struct running *running, struct run_result *r
 {
     const struct run_request *request = running->request;
     const struct timespec poll = {.tv_nsec = POLL_NS};
-    bool polling = request->steps || request->seconds || (request->progress && isatty(STDERR_FILENO));
+    bool polling = request->steps || request->should_stop || request->seconds ||
+                   (request->progress && isatty(STDERR_FILENO));
     time_t started = time(NULL), arrived = 0;
     while (!reap_command(running, result)) {
         siginfo_t signal;
@@ -130,6 +131,11 @@ static void wait_for_command(const struct running *running, struct run_result *r
             result->ending = ENDING_SIGNAL;
             result->status = SIGKILL;
             result->timed_out = true;
+            break;
+        }
+        if (request->should_stop && request->should_stop(request->watcher)) {
+            descendants_end(&running->bystanders);
+            result->ending = ENDING_STEPS;
             break;
         }
         struct census census = take_census(running, OWN_PROCESSES);

@@ -17,9 +17,11 @@ struct run_request {
     bool untraced;        /* run it without the library */
     bool unrecorded;      /* with the library, which records nothing */
     const char *const
-        *variables;  /* further "NAME=VALUE" entries for the library; ends with NULL, or is NULL */
-    int cpus;        /* how many it may use; 0 for all */
-    bool contained;  /* an interruption or a timeout ends every process under it */
+        *variables; /* further "NAME=VALUE" entries for the library; ends with NULL, or is NULL */
+    int cpus;       /* how many it may use; 0 for all */
+    bool contained; /* an interruption or a timeout ends every process under it */
+    bool (*should_stop)(void *watcher); /* asked now and then, to end it as `steps` would; or NULL */
+    void *watcher;
     bool disposable; /* it will never be rerun */
 };
 

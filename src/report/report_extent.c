@@ -2,7 +2,7 @@
 #include "report/json.h"
 #include "report/report.h"
 #include "report/terminal.h"
-#include "util/words.h"
+#include "trace/resumed.h"
 
 static const char *describe_ops(struct arena *arena, const struct finding *finding)
 {
@@ -31,6 +31,9 @@ const char *describe_recorded(struct arena *arena, const struct finding *finding
         text = arena_format(arena, "%s, in step %u", text, extent->first_step);
     else if (extent->texts[EXTENT_WINDOW])
         text = arena_format(arena, "%s, in steps %u to %u", text, extent->first_step, extent->last_step);
+    const char *resumed = trace_note(finding->traces[SIDE_B], NOTE_RESUMED);
+    if (resumed)
+        text = arena_format(arena, "%s (B resumed at step %s of A)", text, resumed);
     if (extent->texts[EXTENT_RANKS])
         text = arena_format(arena, "%s, on ranks %s", text, extent->texts[EXTENT_RANKS]);
     return extent_is_partial(extent)

@@ -6,6 +6,6 @@ trace_reader_lib = static_library('trace_reader',
   files('coverage.c', 'decode_blocks.c', 'decode_records.c', 'describe.c', 'kernels.c', 'lookup.c', 'reader.c'),
   files('excerpt.c', 'named_regions.c', 'named_regions_lookup.c'),
   files('attempts.c', 'progress.c'),
-  files('extent_notes.c'),
+  files('extent_notes.c', 'resumed.c'),
   include_directories: includes, dependencies: [zlib_headers, dependency('dl')],
   link_with: [trace_writer_lib, util_lib, digest_lib])

@@ -165,6 +165,42 @@ def test_check_takes_a_detail(nd, descent):
     assert (report["verdict"], report["extent"]["detail"]) == ("identical", "step")
 
 
+@pytest.mark.parametrize("flags", [STEP, []], ids=["step", "op"])
+def test_against_stops_at_a_difference(nd, descent, flags):
+    good = nd.trace(descent, flags=flags)
+    against = "trace", "--against", good.path
+    env = {"TMPDIR": str(nd.folder)}
+    same = nd.run(*against, "--", descent, env=env)
+    assert (same.stdout, list(nd.folder.glob("ndbisect-*"))) == ("", [])
+    assert "identical" in same.stderr
+    done = nd.run(*against, "--", "sh", "-c", f"{descent}; exec sleep 1000", env=env | FAULT, status=1)
+    assert "stopped the command" in done.stderr
+    assert "diverge at step 6" in done.stderr
+    assert bool(list(nd.folder.glob("ndbisect-*/rerun1/capture/*/*.npy"))) == (not flags)
+
+
+def test_against_skips_what_it_cannot_judge(nd, descent):
+    good = nd.trace(descent, 10**9, flags=["--steps", 5])
+    against = "trace", "--against", good.path
+    env = {"TMPDIR": str(nd.folder)}
+    nd.run(*against, "--", descent, 10**9, env=env | FAULT)
+    nd.run(*against, "--", "false", env=env, status=125)
+    nd.run(*against, "--", "./absent", env=env, status=125)
+    nd.run("trace", "--against", "nowhere", "--", descent, env=env, status=125)
+
+
+@pytest.mark.parametrize("flags", [STEP, []], ids=["step", "op"])
+def test_a_resumed_run(nd, descent, flags):
+    original = nd.trace(descent, flags=flags, env={"SAVE": "4"})
+    faithful, faulty = (nd.trace(descent, flags=flags, env={"RESUME": "4", "FAULT": fault}) for fault in "01")
+    report = nd.diff(original, faithful, "--resumed")
+    assert (report["verdict"], report["extent"]["first_step"]) == ("identical", 4)
+    assert nd.diff(original, faulty, "--resumed")["first"]["step"] == 6
+    assert nd.diff(original, faithful, "--resumed-at", "3")["first"]["step"] == 3
+    stranger = nd.trace(descent, flags=flags, env=FAULT | {"FROM": "0"})
+    assert "--resumed-at" in nd.diff(original, stranger, "--resumed")["error"]
+
+
 @pytest.fixture(params=["torch-old", pytest.param("torch", marks=pytest.mark.long)])
 def train(request):
     return interpreter(request.param), SOURCES / "train.py"
@@ -208,3 +244,13 @@ def test_pytorch_layers_in_a_window(nd, train):
     ops = nd.ops(nd.trace(*train, flags=["--layers", "model.2", "--window", "2-3"]))
     assert {(op["step"], op["layer"]) for op in ops} == {(2, "model.2"), (3, "model.2")}
     assert {op["phase"] for op in ops} == {"forward", "backward"}
+
+
+@pytest.mark.long
+def test_pytorch_resumed(nd, train):
+    command = train[0], SOURCES / "resume.py"
+    original = nd.trace(*command)
+    assert nd.diff(original, nd.trace(*command, "optimizer"), "--resumed")["verdict"] == "identical"
+    report = nd.diff(original, nd.trace(*command, "model"), "--resumed")
+    first = report["first"]
+    assert (first["step"], first["phase"], report["cause"]["kind"]) == (5, "optimizer", "state")

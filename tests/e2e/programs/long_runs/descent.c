@@ -1,6 +1,8 @@
-/* argv[1] steps of a product and an update. From step $FROM on, $FAULT changes the product's factor. */
+/* argv[1] steps of a product and an update. From step $FROM on, $FAULT changes the product's factor.
+ * It saves the weights before step $SAVE, and begins with them at step $RESUME. */
 #include <ndbisect.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 
 void cblas_dgemv(int layout, int transpose, int rows, int columns, double alpha, const double *matrix,
@@ -25,7 +27,13 @@ int main(int count, char **words)
         fault = number("FAULT", 0);
     for (int i = 0; i < 64; i++)
         matrix[i] = 1.0 / (i + 3);
-    for (int step = 0; step < steps; step++) {
+    int first = number("RESUME", 0), save = number("SAVE", -1);
+    FILE *checkpoint = first || save >= 0 ? fopen("checkpoint", first ? "r" : "w") : NULL;
+    if (first && (!checkpoint || fread(weights, sizeof weights, 1, checkpoint) != 1))
+        return 1;
+    for (int step = first; step < steps; step++) {
+        if (step == save)
+            fwrite(weights, sizeof weights, 1, checkpoint);
         double factor = step >= from ? 1 + fault : 1;
         cblas_dgemv(ROW_MAJOR, AS_IT_IS, 8, 8, factor, matrix, 8, weights, 1, 0, change, 1);
         cblas_daxpy(8, -1e-4, change, 1, weights, 1);
