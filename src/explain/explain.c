@@ -30,10 +30,12 @@ static bool can_rerun(struct lab *lab)
 {
     const struct by_name *by_name = &lab->finding->by_name;
     const struct named_region *a = by_name->regions[SIDE_A], *b = by_name->regions[SIDE_B];
-    lab->by_test = by_name->of_tests && by_name->with_rest && (!a || a->name == b->name);
+    lab->by_test = by_name->of_tests && by_name->with_rest && lab->finding->extent.detail == DETAIL_OP &&
+                   (!a || a->name == b->name);
     if (!lab->by_test && (by_name->all || a || b))
         lab_caution(lab, "nothing was rerun: experiments need whole runs%s",
-                    by_name->of_tests ? " of the same tests" : ", and these are named regions");
+                    by_name->of_tests ? " of the same tests, at --detail op"
+                                      : ", and these are named regions");
     else if (lab->finding->origins.items[0].of_outcome)
         lab_caution(lab, "nothing was rerun: no op differs that an experiment could examine");
     else
