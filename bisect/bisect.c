@@ -5,6 +5,7 @@
 #include "bisect/fusion.h"
 #include "bisect/samples.h"
 #include "bisect/settings.h"
+#include "bisect/window.h"
 
 #include <float.h>
 #include <math.h>
@@ -69,6 +70,8 @@ static void build_runs(struct finding *finding, struct graph *graph)
         finding->ops[side] = run->count;
     }
     const struct run *a = &graph->runs[SIDE_A], *b = &graph->runs[SIDE_B];
+    if (graph->window)
+        graph->window->step_limit = limit;
     finding->stopped_early = limit != UINT32_MAX;
     finding->steps = a->steps < b->steps ? a->steps : b->steps;
     graph->noise_floor = graph->tolerance > 0 ? noise_floor(a) : 0;
@@ -108,6 +111,7 @@ static void compare_runs(struct finding *finding, struct graph *graph, const str
     timings_set_aside(finding, graph);
     explore_differences(graph);
     count_ops(finding, graph);
+    window_count(graph);
     fusion_count(finding, graph);
     conclude_origins(finding, graph);
     extents_qualify(finding);
@@ -133,6 +137,7 @@ struct finding *bisect(const struct trace *a, const struct trace *b, const struc
     struct graph graph = {
         .arena = &scratch,
         .tolerance = options->tolerance,
+        .window = options->window,
         .sketched = a->has_sketches && b->has_sketches,
         .incomplete = finding->reasons.count > 0 || options->cut_short,
         .libraries_differ = settings_have(&finding->differences, "probe."),

@@ -8,8 +8,9 @@ struct bisect_options {
     double tolerance;                    /* 0 compares bits; more needs sketches in both traces */
     void (*progress)(const char *stage); /* may be NULL */
     bool overview;
-    bool cut_short; /* one run failed, so that it does less says nothing */
-    uint32_t steps; /* to compare, however the runs went on; 0 for all */
+    bool cut_short;        /* one run failed, so that it does less says nothing */
+    uint32_t steps;        /* to compare, however the runs went on; 0 for all */
+    struct window *window; /* see window.h; NULL for whole traces */
 };
 
 /* The traces must have been read with one pool. */

@@ -1,6 +1,7 @@
 /* The reasons for "inconclusive": whatever keeps agreeing ops from showing that two runs are identical. */
 #include "bisect/conclusions.h"
 #include "bisect/settings.h"
+#include "bisect/window.h"
 #include "trace/describe.h"
 #include "util/hash.h"
 #include "util/words.h"
@@ -120,7 +121,7 @@ static bool shows_its_inputs(const struct event *event)
 
 /* An output that was not hashed is vouched for if it flows into one that was. Returns the first op with one
  * that is not, and which is not simply thrown away. */
-static const struct event *find_unvouched(const struct run *run)
+static const struct event *find_unvouched(const struct run *run, const struct window *window)
 {
     const struct event *first = NULL;
     for (const struct event *event = run->events + run->count; event-- > run->events;) {
@@ -132,7 +133,8 @@ static const struct event *find_unvouched(const struct run *run)
                     source->event->uses[source->written - source->event->op->operands].fate |= FATE_VOUCHED;
             bool matters =
                 operand_written(operand) ? !event_passive(event) : event->info->kind == OP_EXPORT && !shows;
-            if (matters && operand->form->flags & OPERAND_UNCOVERED && !(use->fate & FATE_VOUCHED) &&
+            if (matters && window_holds(window, event->step) && operand->form->flags & OPERAND_UNCOVERED &&
+                !(use->fate & FATE_VOUCHED) &&
                 (use->fate & (FATE_READ | FATE_OVERWRITTEN)) != FATE_OVERWRITTEN)
                 first = event;
         }
@@ -145,13 +147,14 @@ static void doubt_uncovered(struct finding *finding, const struct graph *graph)
     for (int side = 0; side < SIDES; side++) {
         if (finding->coverage[side].uncovered == 0)
             continue;
-        const struct event *event = find_unvouched(&graph->runs[side]);
+        const struct event *event = find_unvouched(&graph->runs[side], graph->window);
         const struct gap *gap = finding->coverage[side].gaps.items;
         if (event)
             add_reason(finding, "%s, in step %u, has %s, and nothing that was hashed later depends on it",
                        describe_op(&finding->arena, event->op), event->step,
                        event->info->gap ? event->info->gap : "an operand that was not hashed");
-        else if (2 * finding->coverage[side].uncovered > finding->traces[side]->op_count)
+        else if (graph->window ? graph->window->mostly_uncovered[side]
+                               : 2 * finding->coverage[side].uncovered > finding->traces[side]->op_count)
             add_reason(finding, "most ops were not hashed, such as %s, which has %s", gap->op,
                        gap->reason ? gap->reason : "an unknown operand");
         else

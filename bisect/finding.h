@@ -248,6 +248,13 @@ struct by_name {
     size_t pairs, diverged, without_ops, only[SIDES];
 };
 
+/* What a comparison in windows adds; see windows.h. */
+struct streaming {
+    bool used;
+    uint32_t first_step, end_step; /* those whose origins the finding has */
+    uint32_t unpaired_from;        /* the step from which differing ops were not paired, or 0 */
+};
+
 struct finding {
     struct arena arena;
     const struct trace *traces[SIDES];
@@ -272,6 +279,7 @@ struct finding {
     size_t origins_left_out;
     struct sharding sharding;
     struct by_name by_name;
+    struct streaming streaming;
     const char *commands[SIDES];
     struct setting_differences differences;
     LIST(struct warning) warnings;

@@ -1,5 +1,6 @@
 /* Makes the claims of regions that have no partner. */
 #include "bisect/fusion.h"
+#include "bisect/window.h"
 #include "util/hash.h"
 
 static struct judgement *judgement_of(const struct graph *graph, const struct event *event)
@@ -126,5 +127,6 @@ void fusion_count(struct finding *finding, const struct graph *graph)
 {
     for (int side = 0; side < SIDES && graph->fusion; side++)
         FOR_EVENTS (event, &graph->runs[side])
-            finding->regions_compared[side] += judgement_of(graph, event) && fusion_covers(graph, event);
+            finding->regions_compared[side] += window_holds(graph->window, event->step) &&
+                                               judgement_of(graph, event) && fusion_covers(graph, event);
 }

@@ -127,6 +127,7 @@ struct graph {
     bool incomplete; /* a trace lacks ops that its run had */
     double largest_tolerated;
 
+    struct window *window; /* NULL unless the runs are parts of longer ones */
     struct fusion *fusion; /* NULL unless a compiled region has been looked into */
     struct map nodes;
     size_t guessed_pairs;

@@ -1,5 +1,6 @@
 /* Picks the origins among the claims that hold, and puts the one that matters most first. */
 #include "bisect/conclusions.h"
+#include "bisect/window.h"
 #include "util/hash.h"
 
 enum {
@@ -193,8 +194,13 @@ void conclude_origins(struct finding *finding, struct graph *graph)
     find_first_rows(&graph->runs[SIDE_A], &first_rows);
     for (size_t i = 0; i < graph->claims.count; i++) {
         const struct claim *claim = &graph->claims.items[i];
-        if (claim->holds && matters(graph, claim))
-            LIST_ADD(candidates, make_candidate(claim, by_depth, &first_rows));
+        if (!claim->holds)
+            continue;
+        bool counts = matters(graph, claim);
+        window_check_writers(graph, claim);
+        struct candidate candidate = make_candidate(claim, by_depth, &first_rows);
+        if (counts && window_admits(graph, claim, candidate.step, candidate.tier))
+            LIST_ADD(candidates, candidate);
     }
     map_free(&first_rows);
     LIST_SORT(candidates, by_importance);

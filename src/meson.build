@@ -38,6 +38,8 @@ command_sources += files('explain/crossing.c', 'explain/footprint.c', 'explain/f
 command_sources += files('cmd/doctor.c', 'cmd/doctor_command.c', 'cmd/doctor_gpu.c', 'cmd/doctor_probes.c',
   'cmd/doctor_trial.c')
 report_sources += files('report/report_jobs.c')
+command_sources += files('cmd/streaming.c')
+report_sources += files('report/report_streaming.c')
 launcher_sources += files('notebook/execution.c', 'notebook/kernels.c', 'notebook/notebook.c', 'notebook/places.c')
 command_sources += files('cmd/noise.c', 'noise/design.c', 'noise/metric.c', 'noise/pattern.c', 'noise/statistics.c',
   'noise/student.c', 'report/noise_json.c', 'report/noise_text.c')

@@ -14,12 +14,15 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bench_diff import report_diff
+
 ROOT = Path(__file__).resolve().parents[1]
 ENVS = Path(os.environ.get("NDBISECT_TEST_ENVS", ROOT / ".envs"))
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1"
 )
 PEER_ROUNDS = 3
+DIFF_ROUNDS = 3
 LONG_RUN_FACTOR = 20
 LARGEST_MEMORY_RATIO = 1.01
 MIB = 1 << 20
@@ -174,13 +177,23 @@ def report_memory(ndbisect: Path, scale: float) -> bool:
     return met
 
 
+def report_comparing(ndbisect: Path, scale: float, count: int) -> bool:
+    print_heading("diff", "ops a side", "CPU time", "over inflating both", "peak RSS")
+    try:
+        targets = report_diff(ndbisect, scale, min(count, DIFF_ROUNDS), print_row)
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        raise Trouble(str(error)) from error
+    print("\n" + "; ".join(f"{target}: {'met' if met else 'MISSED'}" for target, met in targets.items()))
+    return all(targets.values())
+
+
 def processor() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     return next((line.partition(": ")[2] for line in lines if line.startswith("model name")), "this CPU")
 
 
 def parse_options() -> argparse.Namespace:
-    parts = [workload.name for workload in WORKLOADS] + ["memory"]
+    parts = [workload.name for workload in WORKLOADS] + ["memory", "diff"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
     parser.add_argument("--rounds", type=int, default=15, help="pairs of runs (default: 15)")
@@ -210,6 +223,8 @@ def main() -> int:
         passed = [report_time(ndbisect, workload, options.scale, options.rounds) for workload in chosen]
         if "memory" in options.parts:
             passed.append(report_memory(ndbisect, options.scale))
+        if "diff" in options.parts:
+            passed.append(report_comparing(ndbisect, options.scale, options.rounds))
     except Trouble as trouble:
         print(f"tools/bench.py: {trouble}", file=sys.stderr)
         return 2

@@ -1,5 +1,5 @@
 /* ndbisect diff */
-#include "cmd/compare.h"
+#include "cmd/streaming.h"
 
 static int run(const struct options *options)
 {
@@ -7,7 +7,7 @@ static int run(const struct options *options)
         return usage_error(&command_diff, "diff takes two trace directories");
     struct comparison comparison = {0};
     struct error error;
-    int status = comparison_run(&comparison, options->operands[0], options->operands[1], options, &error)
+    int status = comparison_stream(&comparison, options->operands[0], options->operands[1], options, &error)
                      ? comparison_report(&comparison, options, NULL)
                      : report_trouble(options, error.message);
     comparison_free(&comparison);

@@ -4,6 +4,7 @@
 #include "report/report.h"
 #include "report/report_measurement.h"
 #include "report/report_shake.h"
+#include "report/streaming.h"
 #include "report/terminal.h"
 #include "trace/describe.h"
 #include "util/words.h"
@@ -226,6 +227,7 @@ void report_print_text(const struct finding *finding, const struct check_summary
         print_row(stdout, "note", STYLE_UNSURE, finding->explanation.cautions.items[i]);
     print_pairing(&arena, finding);
     print_job_rows(&arena, finding);
+    print_streaming(&arena, finding);
     print_circumstances(&arena, finding);
     print_files(&arena, &finding->explanation);
     if (check && check->directory)

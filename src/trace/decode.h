@@ -3,6 +3,8 @@
 
 #include "trace/trace.h"
 
+void trace_file_free(struct trace_file *file);
+
 struct block_position {
     uint64_t slot, sequence;
 };
@@ -16,10 +18,29 @@ bool decode_records(struct trace *trace, struct trace_file *file, const unsigned
 /* named_regions.c: adds the note to the file's marks, if it is one. */
 bool decode_mark(struct pool *pool, struct trace_file *file, struct trace_note note);
 
+/* Takes a file's blocks in place of decode_records, each once. */
+struct block_visitor {
+    bool (*visit)(void *context, uint64_t offset, bool is_tail, const unsigned char *records, size_t size);
+    void *context;
+    size_t tails; /* counted meanwhile */
+};
+
 struct read_meter {
     const struct read_progress *progress;
     uint64_t done, total;
+    struct block_visitor *visitor; /* or NULL */
 };
+
+#define OPS_DO_NOT_ADD_UP "is damaged: ops are missing or repeated"
+
+/* A file that is read while it is written has holes where a tail was emptied meanwhile. */
+static inline bool file_is_unfinished(const struct trace_file *file)
+{
+    return file->state.ending == ENDING_NONE || file->state.failure || file->state.pending;
+}
+
+/* Gives the visitor the block that it was given before with this offset. False if it cannot be read. */
+bool decode_block_again(int descriptor, uint64_t offset, struct block_visitor *visitor);
 
 /* Reads the blocks of a file whose header is good, and sets its `damage` if some are not. */
 void decode_blocks(struct trace *trace, struct trace_file *file, int descriptor, struct read_meter *meter);

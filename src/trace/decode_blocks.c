@@ -18,6 +18,9 @@ struct block_reader {
     struct map seen; /* positions of blocks */
     size_t tails;
     unsigned char *stored, *inflated;
+    struct block_visitor *visitor;
+    uint64_t offset; /* of the block being read */
+    bool in_tail;
 };
 
 static bool read_at(const struct block_reader *reader, void *data, size_t size, uint64_t offset)
@@ -33,6 +36,9 @@ static bool take_records(struct block_reader *reader, const unsigned char *recor
     /* A process that dies just after compressing its tail leaves the same records twice. */
     if (map_increment(&reader->seen, hash_mix(hash_mix(0, position.slot), position.sequence)) > 0)
         return true;
+    if (reader->visitor)
+        return reader->visitor->visit(reader->visitor->context, reader->offset, reader->in_tail, records,
+                                      size);
     return decode_records(reader->trace, reader->file, records, size);
 }
 
@@ -49,7 +55,10 @@ static bool read_block(struct block_reader *reader, const struct block_header *h
     uint32_t size = (uint32_t)commit;
     if (size > header->size || body + size > reader->size)
         return false;
-    reader->tails += header->type == BLOCK_TAIL;
+    reader->offset = body - sizeof *header;
+    reader->in_tail = header->type == BLOCK_TAIL;
+    reader->tails += reader->in_tail;
+    reader->trace->record_bytes += header->type == BLOCK_DEFLATED ? header->raw_size : size;
     if (reader->trace->depth == READ_NOTES && header->type != BLOCK_PLAIN)
         return true;
     reader->stored = reallocate(reader->stored, size, 1);
@@ -99,11 +108,10 @@ static void settle_ops(const struct block_reader *reader)
 {
     struct trace_file *file = reader->file;
     uint64_t first = (uint64_t)file_number(file, "process.first_order", 0);
-    /* A file that is read while it is written has holes where a tail was emptied meanwhile. */
-    bool unfinished = file->state.ending == ENDING_NONE || file->state.failure || file->state.pending;
+    bool unfinished = file_is_unfinished(file);
     LIST_SORT(file->ops, by_order);
     if (!file->damage && !unfinished && !orders_add_up(reader, first))
-        file->damage = "is damaged: ops are missing or repeated";
+        file->damage = OPS_DO_NOT_ADD_UP;
     if (file->damage || unfinished)
         keep_unbroken_ops(file, first);
 }
@@ -150,18 +158,38 @@ static void catch_up(struct block_reader *reader, uint64_t offset, struct read_m
     read_blocks(reader, offset, state.length, false, meter);
 }
 
+static void free_reader(struct block_reader *reader)
+{
+    map_free(&reader->seen);
+    free(reader->stored);
+    free(reader->inflated);
+}
+
 void decode_blocks(struct trace *trace, struct trace_file *file, int descriptor, struct read_meter *meter)
 {
     struct stat status;
     struct block_reader reader = {trace, file, descriptor,
-                                  fstat(descriptor, &status) == 0 ? (uint64_t)status.st_size : 0};
+                                  fstat(descriptor, &status) == 0 ? (uint64_t)status.st_size : 0,
+                                  .visitor = meter->visitor};
     if (reader.size < file->state.length)
         file->damage = arena_format(&trace->arena, "is truncated: it has %" PRIu64 " of %" PRIu64 " bytes",
                                     reader.size, file->state.length);
     catch_up(&reader, read_blocks(&reader, sizeof(struct file_header), file->state.length, true, meter),
              meter);
-    settle_ops(&reader);
-    map_free(&reader.seen);
-    free(reader.stored);
-    free(reader.inflated);
+    if (reader.visitor)
+        reader.visitor->tails = reader.tails;
+    else
+        settle_ops(&reader);
+    free_reader(&reader);
+}
+
+bool decode_block_again(int descriptor, uint64_t offset, struct block_visitor *visitor)
+{
+    struct block_reader reader = {&(struct trace){0}, NULL, descriptor, UINT64_MAX, .visitor = visitor};
+    struct block_header header;
+    bool good = read_at(&reader, &header, sizeof header, offset) &&
+                header.checksum == block_header_checksum(&header) &&
+                read_block(&reader, &header, offset + sizeof header);
+    free_reader(&reader);
+    return good;
 }

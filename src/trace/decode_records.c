@@ -26,20 +26,26 @@ struct decoder {
 
 static const struct call_site nowhere;
 
-static uint64_t take_number(struct cursor *cursor)
+static inline uint64_t take_number(struct cursor *cursor)
 {
+    const unsigned char *at = cursor->at, *end = cursor->end;
+    if (at < end && !(*at & 0x80))
+        return *cursor->at++;
     uint64_t number = 0;
-    for (int shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
-        unsigned char byte = *cursor->at++;
+    for (int shift = 0; shift < 64 && at < end; shift += 7) {
+        unsigned char byte = *at++;
         number |= (uint64_t)(byte & 0x7F) << shift;
-        if (!(byte & 0x80))
+        if (!(byte & 0x80)) {
+            cursor->at = at;
             return number;
+        }
     }
+    cursor->at = at;
     cursor->bad = true;
     return 0;
 }
 
-static uint64_t take_below(struct cursor *cursor, uint64_t limit)
+static inline uint64_t take_below(struct cursor *cursor, uint64_t limit)
 {
     uint64_t number = take_number(cursor);
     cursor->bad |= number >= limit;
@@ -68,13 +74,14 @@ static struct cursor take_bytes(struct cursor *cursor, uint64_t size)
     return part;
 }
 
-static void take_struct(struct cursor *cursor, void *value, size_t size)
+static inline void take_struct(struct cursor *cursor, void *value, size_t size)
 {
     struct cursor part = take_bytes(cursor, size);
-    memcpy(value, part.at, remaining(&part));
+    if (!part.bad)
+        memcpy(value, part.at, size);
 }
 
-static const void *take_defined(struct decoder *decoder, struct cursor *cursor, enum record_type type)
+static inline const void *take_defined(struct decoder *decoder, struct cursor *cursor, enum record_type type)
 {
     uint64_t id = take_below(cursor, decoder->definitions.count + 1);
     if (id == 0 || !decoder->definitions.items)
@@ -225,12 +232,18 @@ static const void *decode_form(struct decoder *decoder, struct cursor *fields)
     return pool_intern(decoder->trace->pool, &form, sizeof form);
 }
 
+/* For what is seldom the same twice. */
+static const void *keep(struct trace *trace, const void *data, size_t size)
+{
+    return trace->transient ? arena_copy(&trace->arena, data, size) : pool_intern(trace->pool, data, size);
+}
+
 static const void *decode_sketch(struct decoder *decoder, struct cursor *fields)
 {
     struct sketch sketch = {0};
     take_struct(fields, &sketch, sizeof sketch);
     decoder->trace->has_sketches = true;
-    return pool_intern(decoder->trace->pool, &sketch, sizeof sketch);
+    return keep(decoder->trace, &sketch, sizeof sketch);
 }
 
 static void decode_note(struct decoder *decoder, struct cursor *fields)
@@ -254,11 +267,13 @@ static const struct stream_place *decode_place(struct decoder *decoder, struct c
         place.unordered[i].stream = (uint32_t)take_below(fields, UINT32_MAX);
         place.unordered[i].since = take_number(fields);
     }
-    return place.stream ? pool_intern(decoder->trace->pool, &place, sizeof place) : NULL;
+    return place.stream ? keep(decoder->trace, &place, sizeof place) : NULL;
 }
 
-static void decode_op(struct decoder *decoder, struct cursor *fields)
+/* Nearly all the time of reading is spent here; a cursor of its own can stay in registers. */
+__attribute__((flatten)) static void decode_op(struct decoder *decoder, struct cursor *record)
 {
+    struct cursor own = *record, *fields = &own;
     struct traced_op op = {.info = take_defined(decoder, fields, RECORD_SITE)};
     op.order = decoder->last_order += take_number(fields);
     op.step = (uint32_t)take_below(fields, UINT32_MAX);
@@ -280,6 +295,7 @@ static void decode_op(struct decoder *decoder, struct cursor *fields)
         op.place = decode_place(decoder, fields);
     if (!fields->bad)
         LIST_ADD(decoder->file->ops, op);
+    record->bad = own.bad;
 }
 
 static void decode_inflow(struct decoder *decoder, struct cursor *fields)

@@ -17,6 +17,7 @@ static uint32_t steps_on_file(const struct trace_file *process)
 {
     uint32_t steps = process_steps(process);
     uint32_t last = process->ops.count ? process->ops.items[process->ops.count - 1].step : 0;
+    last = process->last_step ? process->last_step : last;
     return (process->damage || process->ops_lost || process->state.pending) && last < steps ? last : steps;
 }
 

@@ -172,7 +172,7 @@ static void inherit_ranks(struct trace *trace)
     map_free(&ranked);
 }
 
-static void free_file(struct trace_file *file)
+void trace_file_free(struct trace_file *file)
 {
     free(file->notes.items);
     free(file->ops.items);
@@ -194,7 +194,7 @@ static void drop_idle_launches(struct trace *trace)
         if (wanted)
             trace->launches.items[kept++] = *launch;
         else
-            free_file(launch);
+            trace_file_free(launch);
     }
     trace->launches.count = kept;
 }
@@ -287,11 +287,11 @@ void trace_free(struct trace *trace)
     if (!trace)
         return;
     for (size_t i = 0; i < trace->launches.count; i++)
-        free_file(&trace->launches.items[i]);
+        trace_file_free(&trace->launches.items[i]);
     for (size_t i = 0; i < trace->processes.count; i++)
-        free_file(&trace->processes.items[i]);
+        trace_file_free(&trace->processes.items[i]);
     for (size_t i = 0; i < trace->aside.count; i++)
-        free_file(&trace->aside.items[i]);
+        trace_file_free(&trace->aside.items[i]);
     free(trace->aside.items);
     free(trace->attempts.items);
     named_regions_free(trace->regions);

@@ -71,6 +71,7 @@ struct trace_file {
     LIST(struct trace_note) notes;
     LIST(struct traced_op) ops; /* by order; only those that came before any damage */
     size_t region_count;        /* among those */
+    uint32_t last_step;         /* of its last op, where `ops` is only a window; see trace/survey.h */
     LIST(struct inflow) inflows;
     LIST(struct mark) marks;
     LIST(struct row_hashes) rows;
@@ -109,6 +110,8 @@ struct trace {
     LIST(const struct call_site *) native_sites; /* as they were recorded; see lines/lines.h */
     struct map seen_sites;
     enum read_depth depth;
+    uint64_t record_bytes;         /* of all its blocks, once inflated */
+    bool transient;                /* one of many parts, whose sketches and places must not fill the pool */
     struct map rows;               /* the row_hashes of an operand, by its address */
     struct named_regions *regions; /* see named_regions.h; NULL in an excerpt */
     /* Of an excerpt: what it was cut from, and its region, which is NULL for what lies in none. */

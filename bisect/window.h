@@ -1,0 +1,51 @@
+/* What bisect() does otherwise when its traces are windows of longer ones. It judges only the steps of the
+ * core: those before it show where their values come from, and those after it where they go. */
+#pragma once
+
+#include "bisect/graph.h"
+#include "trace/survey.h"
+
+enum {
+    NO_TIER = -1,
+    MOST_LOST_WRITES = 4
+};
+
+/* A finding's counts, for one section. */
+struct op_counts {
+    uint64_t ops[SIDES], unmatched[SIDES];
+    uint64_t matched, agreeing;
+    uint64_t helpers_agreeing; /* the part in processes that do not train, beside one that does */
+};
+
+struct window {
+    const struct sectioning *sectioning;
+    uint32_t first_step, end_step; /* of the core */
+    size_t unbroken;               /* the section from which on none is left out; 0 if none is at all */
+    bool mostly_uncovered[SIDES];  /* the whole traces are */
+    struct op_counts *counts;      /* of every section; those of the core must be zero, and are filled in */
+
+    /* Results. A tier is how far the furthest claim that matters gets, or NO_TIER; see origins.c. */
+    uint32_t step_limit;
+    int tier, tier_before, tier_after;
+    /* Differing inputs whose writers may have been left out. */
+    struct lost_write {
+        enum side side;
+        size_t process;
+        uint64_t storage;
+    } lost[MOST_LOST_WRITES];
+    size_t lost_count; /* may be more than are kept */
+};
+
+static inline bool window_holds(const struct window *window, uint32_t step)
+{
+    return !window || (window->first_step <= step && step < window->end_step);
+}
+
+/* These do nothing, and admit every claim, if the graph has no window. */
+void window_count(const struct graph *graph);
+void window_check_writers(const struct graph *graph, const struct claim *claim);
+bool window_admits(const struct graph *graph, const struct claim *claim, uint32_t step, enum reach tier);
+
+/* Of an op of a window. */
+size_t window_section(const struct window *window, const struct trace_file *process,
+                      const struct traced_op *op);

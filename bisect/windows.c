@@ -1,0 +1,194 @@
+#include "bisect/scan.h"
+
+enum {
+    /* For writers that a window lacks. Each may read a whole file. */
+    MOST_SEARCHES = 12
+};
+
+static int higher(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+static struct finding *compare_window(struct scan *scan, struct window *window)
+{
+    struct trace *traces[SIDES] = {0};
+    for (int side = 0; side < SIDES; side++) {
+        traces[side] = scan->source->read(&scan->source->surveys[side], scan->wanted, scan->error);
+        if (!traces[side]) {
+            trace_free(traces[SIDE_A]);
+            return NULL;
+        }
+    }
+    for (size_t i = 0; window->counts && i < scan->sectioning->count; i++)
+        if (scan->wanted[i] && (scan->sectioning->by_order || window_holds(window, scan_step(scan, i))))
+            window->counts[i] = (struct op_counts){0};
+    window->step_limit = UINT32_MAX;
+    window->tier = window->tier_before = window->tier_after = NO_TIER;
+    window->lost_count = 0;
+    struct bisect_options options = *scan->options;
+    options.window = window;
+    options.progress = NULL;
+    struct finding *finding = bisect(traces[SIDE_A], traces[SIDE_B], &options);
+    memcpy(finding->by_name.excerpts, traces, sizeof traces);
+    finding->streaming = (struct streaming){true, window->first_step, window->end_step};
+    return finding;
+}
+
+static bool searched(const struct window *earlier, const struct lost_write *lost)
+{
+    for (size_t i = 0; i < earlier->lost_count && i < MOST_LOST_WRITES; i++)
+        if (earlier->lost[i].side == lost->side && earlier->lost[i].process == lost->process &&
+            earlier->lost[i].storage == lost->storage)
+            return true;
+    return false;
+}
+
+/* A differing input may have been written long before. Then the window is read again, with that section. */
+static struct finding *compare_with_writers(struct scan *scan, struct window *window)
+{
+    for (struct window earlier = {0};; earlier = *window) {
+        struct finding *finding = compare_window(scan, window);
+        if (!finding || (scan->tier != NO_TIER && window->tier <= scan->tier))
+            return finding;
+        bool grown = false, unknown = window->lost_count > MOST_LOST_WRITES;
+        for (size_t i = 0; i < window->lost_count && i < MOST_LOST_WRITES; i++) {
+            const struct lost_write *lost = &window->lost[i];
+            if (searched(&earlier, lost))
+                continue;
+            if (scan->searches++ >= MOST_SEARCHES) {
+                unknown = true;
+                grown = false;
+                break;
+            }
+            size_t found = scan->source->find_write(&scan->source->surveys[lost->side], lost->process,
+                                                    lost->storage, window->unbroken);
+            if (found != SIZE_MAX && !scan->wanted[found])
+                grown = scan->wanted[found] = true;
+        }
+        if (!grown) {
+            if (unknown)
+                window->tier_before = higher(window->tier_before, higher(window->tier, REACH_NONE));
+            return finding;
+        }
+        finding_free(finding);
+    }
+}
+
+static void take_finding(struct scan *scan, struct finding *finding, const struct window *window)
+{
+    scan_gather(scan, finding);
+    /* What follows the core will have a window of its own, and is in doubt only if that finds nothing. */
+    if (window->tier_after != NO_TIER && scan->late_step == 0)
+        scan->late_step = window->end_step;
+    if (window->tier_before > higher(scan->tier, scan->unsure_tier)) {
+        scan->unsure_tier = window->tier_before;
+        scan->unsure_step = window->first_step;
+    }
+    if (scan->tier != NO_TIER && window->tier <= scan->tier) {
+        finding_free(finding);
+        return;
+    }
+    finding_free(scan->best);
+    scan->best = finding;
+    scan->tier = finding->origins.count ? window->tier : NO_TIER;
+    for (size_t i = 0; i < finding->origins.count; i++)
+        finding->origins.items[i].agreeing_before += scan_agreeing_outside(scan, &finding->origins.items[i]);
+}
+
+/* Once the weights differ, so does all that follows. Only the last loss is still of interest. */
+static bool take_last_loss(struct scan *scan)
+{
+    struct window window;
+    scan_plan_ending(scan, scan->best->steps, &window);
+    struct finding *ending = compare_window(scan, &window);
+    for (size_t i = 0; ending && i < scan->best->origins.count; i++) {
+        struct spread *spread = &scan->best->origins.items[i].spread;
+        for (size_t j = 0;
+             j < ending->origins.count && spread->reach == REACH_WEIGHTS && spread->loss_step >= 0; j++) {
+            const struct spread *later = &ending->origins.items[j].spread;
+            if (later->last_loss_step > spread->last_loss_step) {
+                spread->last_loss_step = later->last_loss_step;
+                memcpy(spread->last_loss, later->last_loss, sizeof spread->last_loss);
+            }
+        }
+    }
+    bool read = ending != NULL;
+    finding_free(ending);
+    return read;
+}
+
+static void announce(const struct scan *scan, size_t first)
+{
+    struct arena arena = {0};
+    if (scan->options->progress)
+        scan->options->progress(arena_format(&arena, "comparing ops: %zu%%", 100 * first / scan->end));
+    arena_free(&arena);
+}
+
+static bool scan_windows(struct scan *scan)
+{
+    for (size_t first = 0; first < scan->end;) {
+        if (!scan->suspect[first]) {
+            first++;
+            continue;
+        }
+        if (higher(scan->tier, scan->unsure_tier) == REACH_WEIGHTS) {
+            scan->best->streaming.unpaired_from = scan_step(scan, first);
+            return scan->tier != REACH_WEIGHTS || take_last_loss(scan);
+        }
+        if (scan->tier == NO_TIER) {
+            finding_free(scan->best);
+            scan->best = NULL;
+        }
+        announce(scan, first);
+        struct window window;
+        first = scan_plan(scan, first, &window);
+        struct finding *finding = compare_with_writers(scan, &window);
+        if (!finding)
+            return false;
+        bool comparable = finding->matched > 0;
+        take_finding(scan, finding, &window);
+        scan_limit(scan, window.step_limit);
+        if (!comparable)
+            break;
+    }
+    return true;
+}
+
+static const char *describe_doubt(const struct scan *scan)
+{
+    struct arena *arena = &scan->best->arena;
+    if (scan->unsure_tier != NO_TIER && scan->unsure_tier >= scan->tier)
+        return arena_format(
+            arena, "a difference that matters %s began in steps that were not in memory with it",
+            scan->sectioning->by_order ? "later" : arena_format(arena, "from step %u on", scan->unsure_step));
+    if (scan->late_step && scan->tier == NO_TIER)
+        return arena_format(arena,
+                            "whether a difference after step %u matters depends on how many steps are "
+                            "in memory with it",
+                            scan->late_step - 1);
+    return NULL;
+}
+
+struct finding *bisect_windows(const struct window_source *source, const struct bisect_options *options,
+                               const char **doubt, struct error *error)
+{
+    struct scan scan = {source, options,         &source->surveys->sectioning,
+                        error,  .tier = NO_TIER, .unsure_tier = NO_TIER};
+    scan_begin(&scan);
+    if (scan_windows(&scan) && scan.best) {
+        scan_total(&scan);
+        *doubt = describe_doubt(&scan);
+    } else {
+        finding_free(scan.best);
+        scan.best = NULL;
+    }
+    free(scan.suspect);
+    free(scan.wanted);
+    free(scan.counts);
+    free(scan.gathered.reasons.items);
+    free(scan.gathered.warnings.items);
+    arena_free(&scan.gathered.arena);
+    return scan.best;
+}

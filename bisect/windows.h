@@ -1,0 +1,25 @@
+/* Compares two surveyed traces a window at a time, and only where their fingerprints differ.
+ * docs/bisecting.md has the method. */
+#pragma once
+
+#include "bisect/bisect.h"
+#include "trace/survey.h"
+
+struct window_source {
+    const struct survey *surveys; /* one for each side, with one sectioning */
+    uint64_t window_bytes;        /* the memory that a window should take */
+    /* As survey_window and survey_find_write; `read` returns NULL if it fails. */
+    struct trace *(*read)(const struct survey *survey, const bool *wanted, struct error *error);
+    size_t (*find_write)(const struct survey *survey, size_t process, uint64_t storage, size_t end);
+};
+
+/* Why these traces, which need only their notes, cannot be compared in windows; or NULL. */
+const char *windows_obstacle(const struct trace *const traces[SIDES]);
+
+struct sectioning windows_sectioning(const struct trace *const traces[SIDES],
+                                     const struct bisect_options *options);
+
+/* NULL if a window could not be read. The finding owns its traces. `doubt` is set to why the whole traces
+ * might give another answer, or to NULL. */
+struct finding *bisect_windows(const struct window_source *source, const struct bisect_options *options,
+                               const char **doubt, struct error *error);

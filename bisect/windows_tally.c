@@ -1,0 +1,116 @@
+/* Adds up what the windows found, apart from their origins. */
+#include "bisect/scan.h"
+
+enum {
+    MOST_REASONS = 20
+};
+
+/* One that outlives its window: it has the op without its operands, and the process without its ops. */
+static struct op_ref lasting(const struct scan *scan, struct arena *arena, const struct finding *finding,
+                             struct op_ref at)
+{
+    if (!at.op)
+        return at;
+    const struct traced_op op = {at.op->info, .order = at.op->order, .step = at.op->step};
+    at.op = arena_copy(arena, &op, sizeof op);
+    at.process = scan->source->surveys[at.side].trace->processes.items +
+                 (at.process - finding->traces[at.side]->processes.items);
+    return at;
+}
+
+static bool same_matter(const struct warning *a, const struct warning *b)
+{
+    return a->kind == b->kind && a->at.side == b->at.side &&
+           !strstr(a->text, "first NaN") == !strstr(b->text, "first NaN");
+}
+
+void scan_gather(struct scan *scan, const struct finding *finding)
+{
+    struct finding *all = &scan->gathered;
+    for (size_t i = 0; i < finding->reasons.count; i++) {
+        bool known = all->reasons.count >= MOST_REASONS;
+        for (size_t j = 0; j < all->reasons.count && !known; j++)
+            known = strcmp(all->reasons.items[j], finding->reasons.items[i]) == 0;
+        if (!known)
+            LIST_ADD(all->reasons, arena_format(&all->arena, "%s", finding->reasons.items[i]));
+    }
+    for (size_t i = 0; i < finding->warnings.count; i++) {
+        const struct warning *warning = &finding->warnings.items[i];
+        bool known = false;
+        for (size_t j = 0; j < all->warnings.count && !known; j++)
+            known = same_matter(&all->warnings.items[j], warning);
+        if (!known)
+            LIST_ADD(all->warnings,
+                     (struct warning){warning->kind, lasting(scan, &all->arena, finding, warning->at),
+                                      arena_format(&all->arena, "%s", warning->text)});
+    }
+    if (finding->last_unmatched.op)
+        all->last_unmatched = lasting(scan, &all->arena, finding, finding->last_unmatched);
+    for (int side = 0; side < SIDES; side++)
+        all->regions_compared[side] += finding->regions_compared[side];
+    all->has_framework_ops |= finding->has_framework_ops;
+    if (finding->largest_distance > all->largest_distance)
+        all->largest_distance = finding->largest_distance;
+}
+
+uint64_t scan_agreeing_outside(const struct scan *scan, const struct origin *origin)
+{
+    const struct window window = {scan->sectioning};
+    size_t end = scan->sectioning->by_order ? window_section(&window, origin->at.process, origin->at.op)
+                                            : section_at(scan->sectioning, origin->at.step);
+    uint64_t count = 0;
+    for (size_t i = 0; i < end; i++)
+        count += scan->wanted[i] ? 0 : scan->counts[i].agreeing - scan->counts[i].helpers_agreeing;
+    return count;
+}
+
+static void total_counts(const struct scan *scan, struct finding *finding)
+{
+    bool paired = finding->matched > 0;
+    finding->matched = finding->agreeing = 0;
+    for (size_t i = 0; paired && i < scan->end; i++) {
+        finding->matched += scan->counts[i].matched;
+        finding->agreeing += scan->counts[i].agreeing;
+    }
+    for (int side = 0; side < SIDES; side++) {
+        const struct survey *survey = &scan->source->surveys[side];
+        struct coverage *coverage = &finding->coverage[side];
+        finding->ops[side] = finding->unmatched[side] = coverage->uncovered = 0;
+        for (size_t i = 0; i < scan->end; i++) {
+            finding->ops[side] += paired ? scan->counts[i].ops[side] : survey->sections[i].ops;
+            finding->unmatched[side] += scan->counts[i].unmatched[side];
+        }
+        for (size_t i = 0; i < scan->sectioning->count; i++)
+            coverage->uncovered += survey->sections[i].uncovered;
+        if (coverage->uncovered > 0 && coverage->gaps.count == 0)
+            LIST_ADD(coverage->gaps, (struct gap){survey->gap_op, survey->gap_reason, 1});
+    }
+}
+
+static struct op_ref moved(struct arena *arena, struct op_ref at)
+{
+    at.op = at.op ? arena_copy(arena, at.op, sizeof *at.op) : NULL;
+    return at;
+}
+
+void scan_total(struct scan *scan)
+{
+    struct finding *finding = scan->best;
+    const struct finding *all = &scan->gathered;
+    total_counts(scan, finding);
+    finding->reasons.count = finding->warnings.count = 0;
+    for (size_t i = 0; i < all->reasons.count; i++)
+        LIST_ADD(finding->reasons, arena_format(&finding->arena, "%s", all->reasons.items[i]));
+    for (size_t i = 0; i < all->warnings.count; i++) {
+        const struct warning *warning = &all->warnings.items[i];
+        LIST_ADD(finding->warnings, (struct warning){warning->kind, moved(&finding->arena, warning->at),
+                                                     arena_format(&finding->arena, "%s", warning->text)});
+    }
+    finding->last_unmatched = moved(&finding->arena, all->last_unmatched);
+    memcpy(finding->regions_compared, all->regions_compared, sizeof all->regions_compared);
+    finding->has_framework_ops = all->has_framework_ops;
+    finding->largest_distance = all->largest_distance;
+    finding->verdict = finding->origins.count   ? VERDICT_DIVERGED
+                       : finding->reasons.count ? VERDICT_INCONCLUSIVE
+                                                : VERDICT_IDENTICAL;
+}

@@ -1,0 +1,140 @@
+#include "cmd/streaming.h"
+
+#include "bisect/windows.h"
+#include "cmd/operand.h"
+#include "explain/guard.h"
+#include "explain/measure.h"
+#include "lines/lines.h"
+#include "report/terminal.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <math.h>
+#include <unistd.h>
+
+#define VARIABLE_MEMORY "NDBISECT_DIFF_MEMORY"
+
+enum {
+    MIB = 1 << 20,
+    DEFAULT_LIMIT_MIB = 1024,
+    LARGEST_WINDOW = 64 * MIB,
+    /* Unless the user set a limit, traces in doubt are read whole if this part of the machine holds them. */
+    MACHINE_SHARE = 4
+};
+
+static bool find_limit(double *limit, struct error *error)
+{
+    const char *text = getenv(VARIABLE_MEMORY);
+    char *end = NULL;
+    *limit = MIB * (text && *text ? strtod(text, &end) : DEFAULT_LIMIT_MIB);
+    if ((end && (end == text || *end)) || !isfinite(*limit) || *limit < 0)
+        return FAIL(error, VARIABLE_MEMORY " must be a number of MiB, such as 4096, and is '%s'", text);
+    return true;
+}
+
+static void show_survey(void *context, uint64_t done, uint64_t total)
+{
+    (void)context;
+    progress_show("reading the traces: %" PRIu64 " of %" PRIu64 " files done", done, total);
+}
+
+static void show_stage(const char *stage)
+{
+    progress_show("%s", stage);
+}
+
+static struct trace *read_window(const struct survey *survey, const bool *wanted, struct error *error)
+{
+    struct trace *window = survey_window(survey, wanted, error);
+    if (window)
+        lines_apply(window);
+    return window;
+}
+
+static bool stream(struct comparison *comparison, const struct options *options, double limit,
+                   const char **doubt, struct error *error)
+{
+    const struct bisect_options settings = {options->tolerance, show_stage,
+                                            .steps = (uint32_t)option_number(options, OPTION_FIRST_STEPS, 0)};
+    struct trace *const *traces = comparison->traces;
+    struct sectioning sectioning =
+        windows_sectioning((const struct trace *[]){traces[SIDE_A], traces[SIDE_B]}, &settings);
+    struct survey surveys[SIDES] = {{traces[SIDE_A], sectioning}, {traces[SIDE_B], sectioning}};
+    /* The window with the first origin is kept while another is compared. */
+    const struct window_source source = {surveys, (uint64_t)fmin(limit / 2, LARGEST_WINDOW), read_window,
+                                         survey_find_write};
+    /* Each block and window needs the memory that the last one freed, which is dear to get from the kernel.
+     */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_WINDOW / 2);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_WINDOW);
+    if (surveys_take(surveys, SIDES, &(struct read_progress){show_survey}, error))
+        comparison->finding = bisect_windows(&source, &settings, doubt, error);
+    progress_clear();
+    for (int side = 0; side < SIDES; side++)
+        survey_free(&surveys[side]);
+    return comparison->finding != NULL;
+}
+
+static bool may_read_whole(uint64_t bytes)
+{
+    const char *limit = getenv(VARIABLE_MEMORY);
+    return !(limit && *limit) &&
+           bytes / (uint64_t)sysconf(_SC_PAGESIZE) <= (uint64_t)sysconf(_SC_PHYS_PAGES) / MACHINE_SHARE;
+}
+
+static void add_doubt(struct finding *finding, const char *doubt, uint64_t mib)
+{
+    LIST_ADD(finding->reasons,
+             arena_format(&finding->arena,
+                          "%s; to compare the traces whole, set " VARIABLE_MEMORY "=%" PRIu64, doubt, mib));
+    if (finding->verdict == VERDICT_IDENTICAL)
+        finding->verdict = VERDICT_INCONCLUSIVE;
+}
+
+/* Leaves the finding NULL if the traces are to be read whole. */
+static bool try_windows(struct comparison *comparison, const char *const paths[SIDES],
+                        const struct options *options, double limit, struct error *error)
+{
+    const char *obstacle = option_given(options, OPTION_HTML) ? "--html maps every step"
+                           : second_run_resumed(options)      ? "a resumed run is numbered anew"
+                                                              : NULL;
+    uint64_t weight = 0;
+    for (int side = 0; side < SIDES; side++) {
+        struct trace_operand operand = operand_split(&comparison->pool, paths[side]);
+        obstacle = operand.region ? "a region is cut from its whole trace" : obstacle;
+        comparison->traces[side] = trace_read_part(operand.directory, &comparison->pool, READ_NOTES, error);
+        if (!comparison->traces[side])
+            return false;
+        weight += trace_weight(comparison->traces[side]);
+    }
+    if ((double)weight <= limit)
+        return true;
+    if (!obstacle)
+        obstacle = windows_obstacle(
+            (const struct trace *[]){comparison->traces[SIDE_A], comparison->traces[SIDE_B]});
+    if (!obstacle && !stream(comparison, options, limit, &obstacle, error))
+        return false;
+    if (obstacle && (!comparison->finding || may_read_whole(weight))) {
+        print_message("reading the traces whole, into about %" PRIu64 " MiB: %s", weight / MIB + 1, obstacle);
+        finding_free(comparison->finding);
+        comparison->finding = NULL;
+        return true;
+    }
+    if (obstacle)
+        add_doubt(comparison->finding, obstacle, weight / MIB + 1);
+    measure_finding(comparison->finding);
+    crossing_find(comparison->finding);
+    return true;
+}
+
+bool comparison_stream(struct comparison *comparison, const char *a, const char *b,
+                       const struct options *options, struct error *error)
+{
+    double limit;
+    if (!find_limit(&limit, error) || !try_windows(comparison, (const char *[]){a, b}, options, limit, error))
+        return false;
+    if (comparison->finding)
+        return true;
+    comparison_free(comparison);
+    return comparison_run(comparison, a, b, options, error);
+}

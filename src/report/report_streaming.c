@@ -1,0 +1,48 @@
+/* What a report says of traces that were compared in windows. */
+#include "report/streaming.h"
+
+#include "report/terminal.h"
+
+static bool lists_some_origins(const struct finding *finding)
+{
+    const struct streaming *streaming = &finding->streaming;
+    return streaming->used && finding->origins.count > 0 &&
+           (streaming->first_step > 0 || streaming->end_step != UINT32_MAX);
+}
+
+static uint32_t last_step(const struct finding *finding)
+{
+    uint32_t end = finding->streaming.end_step;
+    if (end != UINT32_MAX)
+        return end - 1;
+    uint32_t last = finding->streaming.first_step;
+    for (size_t i = 0; i < finding->origins.count; i++)
+        last = finding->origins.items[i].at.step > last ? finding->origins.items[i].at.step : last;
+    return finding->steps > last ? finding->steps - 1 : last;
+}
+
+void print_streaming(struct arena *arena, const struct finding *finding)
+{
+    if (!lists_some_origins(finding))
+        return;
+    const char *text = arena_format(
+        arena, "the traces were compared in parts; origins, repeats and growth are those of steps %u to %u",
+        finding->streaming.first_step, last_step(finding));
+    if (finding->streaming.unpaired_from)
+        text = arena_format(arena, "%s, and ops from step %u on were not paired", text,
+                            finding->streaming.unpaired_from);
+    print_row(stdout, "streamed", STYLE_PLAIN, text);
+}
+
+json_t *json_streaming(const struct finding *finding)
+{
+    const struct streaming *streaming = &finding->streaming;
+    if (!streaming->used)
+        return json_null();
+    return json_pack("{so so}", "origins_of_steps",
+                     lists_some_origins(finding) ? json_pack("[II]", (json_int_t)streaming->first_step,
+                                                             (json_int_t)last_step(finding))
+                                                 : json_null(),
+                     "unpaired_from",
+                     streaming->unpaired_from ? json_integer(streaming->unpaired_from) : json_null());
+}

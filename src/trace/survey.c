@@ -1,0 +1,158 @@
+/* Deals the files of some traces to threads, and adds up what they find. */
+#include "trace/surveyed.h"
+#include "util/hash.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    MOST_THREADS = 16,
+    MEMORY_PER_RECORD_BYTE = 6
+};
+
+struct task {
+    struct survey *survey;
+    size_t process;
+    uint64_t lane; /* the same for a process and its counterpart */
+    bool helper;
+};
+
+struct crew {
+    pthread_mutex_t lock; /* for all that follows, and for the surveys' sections and traces */
+    LIST(struct task) tasks;
+    size_t next, done;
+    const struct read_progress *progress;
+    struct error *error;
+    bool failed;
+};
+
+uint64_t trace_weight(const struct trace *trace)
+{
+    return trace->record_bytes * MEMORY_PER_RECORD_BYTE;
+}
+
+int survey_open(const struct survey *survey, size_t process, struct error *error)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", survey->trace->path, survey->trace->processes.items[process].name);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        (void)FAIL(error, "cannot read %s: %s", path, strerror(errno));
+    return descriptor;
+}
+
+static void add_tasks(struct crew *crew, struct survey *survey)
+{
+    const struct trace_file *processes = survey->trace->processes.items;
+    struct map trainers = {0}, roles = {0};
+    for (size_t i = 0; i < survey->trace->processes.count; i++)
+        if (processes[i].state.progress > 0)
+            map_increment(&trainers, (uint64_t)processes[i].rank);
+    for (size_t i = 0; i < survey->trace->processes.count; i++) {
+        bool trains = processes[i].state.progress > 0;
+        uint64_t kind = hash_mix((uint64_t)processes[i].rank, trains);
+        struct task task = {survey, i, hash_mix(kind, map_increment(&roles, kind)),
+                            !trains && map_get(&trainers, (uint64_t)processes[i].rank)};
+        /* Nothing is known of a file without a good header. */
+        if (processes[i].state.version != 0)
+            LIST_ADD(crew->tasks, task);
+    }
+    map_free(&trainers);
+    map_free(&roles);
+}
+
+static const char *keep_text(struct trace *trace, const char *text)
+{
+    return text ? arena_format(&trace->arena, "%s", text) : NULL;
+}
+
+static void add_summary(const struct task *task, const struct file_summary *summary)
+{
+    struct survey *survey = task->survey;
+    for (size_t i = 0; i < survey->sectioning.count; i++) {
+        const struct section *part = &summary->sections[i];
+        struct section *all = &survey->sections[i];
+        uint64_t hash =
+            part->ops ? hash_mix(hash_mix(task->lane, part->fingerprint), summary->exports[i]) : 0;
+        all->fingerprint += hash;
+        all->helper_fingerprint += task->helper ? hash : 0;
+        all->bytes += part->bytes;
+        all->ops += part->ops;
+        all->hashed += part->hashed;
+        all->helper_hashed += task->helper ? part->hashed : 0;
+        all->uncovered += part->uncovered;
+        all->notable |= part->notable;
+    }
+    struct trace_file *file = &survey->trace->processes.items[task->process];
+    file->damage = keep_text(survey->trace, summary->file.damage);
+    file->ops_lost = summary->file.ops_lost;
+    file->state.unfamiliar |= summary->file.state.unfamiliar;
+    file->last_step = summary->last_step;
+    survey->trace->has_sketches |= summary->has_sketches;
+    if (!survey->gap_op) {
+        survey->gap_op = keep_text(survey->trace, summary->gap_op);
+        survey->gap_reason = keep_text(survey->trace, summary->gap_reason);
+    }
+}
+
+static void *work(void *context)
+{
+    struct crew *crew = context;
+    pthread_mutex_lock(&crew->lock);
+    while (crew->next < crew->tasks.count && !crew->failed) {
+        const struct task *task = &crew->tasks.items[crew->next++];
+        int descriptor = survey_open(task->survey, task->process, crew->error);
+        crew->failed = descriptor < 0;
+        if (crew->failed)
+            break;
+        if (crew->progress)
+            crew->progress->report(crew->progress->context, crew->done, crew->tasks.count);
+        pthread_mutex_unlock(&crew->lock);
+        struct file_summary summary;
+        survey_file(task->survey, task->process, descriptor, &summary);
+        close(descriptor);
+        pthread_mutex_lock(&crew->lock);
+        add_summary(task, &summary);
+        summary_free(&summary);
+        crew->done++;
+    }
+    pthread_mutex_unlock(&crew->lock);
+    return NULL;
+}
+
+bool surveys_take(struct survey *surveys, size_t count, const struct read_progress *progress,
+                  struct error *error)
+{
+    struct crew crew = {PTHREAD_MUTEX_INITIALIZER, .progress = progress, .error = error};
+    for (struct survey *survey = surveys; survey < surveys + count; survey++) {
+        survey->sections = allocate(survey->sectioning.count, sizeof *survey->sections);
+        survey->files = allocate(survey->trace->processes.count, sizeof *survey->files);
+        add_tasks(&crew, survey);
+    }
+    cpu_set_t cores;
+    size_t wanted =
+        sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : MOST_THREADS;
+    pthread_t threads[MOST_THREADS];
+    size_t others = 0;
+    while (others + 1 < wanted && others + 1 < crew.tasks.count && others + 1 < MOST_THREADS &&
+           pthread_create(&threads[others], NULL, work, &crew) == 0)
+        others++;
+    work(&crew);
+    for (size_t i = 0; i < others; i++)
+        pthread_join(threads[i], NULL);
+    free(crew.tasks.items);
+    return !crew.failed;
+}
+
+void survey_free(struct survey *survey)
+{
+    for (size_t i = 0; survey->files && i < survey->trace->processes.count; i++)
+        surveyed_file_clear(&survey->files[i]);
+    free(survey->files);
+    free(survey->sections);
+}

@@ -1,0 +1,186 @@
+/* The pass over one file. It runs on any thread, and touches nothing of another file's. */
+#include "trace/coverage.h"
+#include "trace/surveyed.h"
+#include "util/hash.h"
+
+enum {
+    /* What the reader and the bisector hold, as measured. */
+    BYTES_PER_OP = 330,
+    BYTES_PER_OPERAND = 80
+};
+
+struct pass {
+    const struct survey *survey;
+    struct surveyed_file *file;
+    struct file_summary *summary;
+    struct order_set orders;
+    struct map not_finite;            /* the sites that have made such a value, by its kind */
+    LIST(struct surveyed_block) late; /* tails, whose records follow those of blocks further on */
+};
+
+bool scratch_decode(struct scratch_block *scratch, const unsigned char *records, size_t size)
+{
+    *scratch = (struct scratch_block){.trace = {.pool = &scratch->pool, .transient = true}};
+    return decode_records(&scratch->trace, &scratch->file, records, size);
+}
+
+void scratch_free(struct scratch_block *scratch)
+{
+    trace_file_free(&scratch->file);
+    free(scratch->trace.native_sites.items);
+    map_free(&scratch->trace.seen_sites);
+    arena_free(&scratch->trace.arena);
+    pool_free(&scratch->pool);
+}
+
+static bool is_news(struct pass *pass, const struct traced_op *op, const struct operand *operand,
+                    struct known_hashes *known)
+{
+    unsigned kinds = (operand->sketch->nans > 0) | (operand->sketch->infinities > 0) << 1;
+    return kinds && operand_written(operand) &&
+           !map_increment(&pass->not_finite, hash_mix(site_fingerprint(op->info, known), kinds));
+}
+
+static void add_op(struct pass *pass, const struct traced_op *op, size_t index, struct known_hashes *known)
+{
+    struct file_summary *summary = pass->summary;
+    struct section *section = &summary->sections[index];
+    section->bytes += BYTES_PER_OP + (uint64_t)BYTES_PER_OPERAND * op->operand_count;
+    unsigned flags = 0;
+    for (uint32_t i = 0; i < op->operand_count; i++) {
+        const struct operand *operand = &op->operands[i];
+        flags |= operand->form->flags & OPERAND_SHAPE_ONLY ? operand->form->flags & OPERAND_UNCOVERED
+                                                           : operand->form->flags;
+        if (operand->sketch) {
+            section->bytes += sizeof *operand->sketch;
+            section->notable |= is_news(pass, op, operand, known);
+        }
+    }
+    if (flags & OPERAND_UNCOVERED && section->uncovered++ == 0 && !summary->gap_op) {
+        summary->gap_op = arena_format(&summary->arena, "%s", op->info->name);
+        summary->gap_reason = op->info->gap ? arena_format(&summary->arena, "%s", op->info->gap) : NULL;
+    }
+    if (op_is_region(op) || op->info->kind == OP_REPLAYED)
+        return;
+    section->ops++;
+    section->hashed += !(flags & OPERAND_NO_DIGEST);
+    uint64_t hash = op_fingerprint(op, known);
+    section->fingerprint += hash;
+    if (op->info->kind == OP_EXPORT)
+        summary->exports[index] = hash_mix(summary->exports[index], hash);
+}
+
+static void widen(struct surveyed_block *block, size_t section)
+{
+    block->first = section < block->first ? (uint32_t)section : block->first;
+    block->last = section > block->last ? (uint32_t)section : block->last;
+}
+
+/* Takes over the block's copy of its records, if it has one. */
+static bool add_block(struct pass *pass, struct surveyed_block block, const unsigned char *records)
+{
+    struct file_summary *summary = pass->summary;
+    struct scratch_block scratch;
+    struct known_hashes known = {0};
+    bool good = scratch_decode(&scratch, records, block.size);
+    for (size_t i = 0; i < scratch.file.ops.count; i++) {
+        const struct traced_op *op = &scratch.file.ops.items[i];
+        uint64_t place = op->order - pass->file->first_order;
+        if (op->order >= pass->file->end_order)
+            continue;
+        if (place >= pass->orders.highest)
+            summary->last_step = op->step;
+        order_set_add(&pass->orders, place);
+        size_t section = section_of(pass->survey, pass->file, op->order, op->step);
+        widen(&block, section);
+        add_op(pass, op, section, &known);
+    }
+    for (size_t i = 0; i < scratch.file.inflows.count; i++)
+        widen(&block, section_of_inflow(pass->survey, pass->file, &scratch.file.inflows.items[i]));
+    summary->has_sketches |= scratch.trace.has_sketches;
+    summary->file.state.unfamiliar |= scratch.file.state.unfamiliar;
+    if (block.first > block.last || summary->file.state.ending != ENDING_NONE) {
+        free(block.records);
+        block.records = NULL;
+    }
+    if (block.first <= block.last)
+        LIST_ADD(pass->file->blocks, block);
+    scratch_free(&scratch);
+    return good;
+}
+
+static bool visit(void *context, uint64_t offset, bool is_tail, const unsigned char *records, size_t size)
+{
+    struct pass *pass = context;
+    struct surveyed_block block = {offset, UINT32_MAX, 0,
+                                   is_tail ? memcpy(allocate(size, 1), records, size) : NULL, size};
+    struct block_position position;
+    if (!is_tail || !decode_position(records, size, &position) || position.sequence == 0)
+        return add_block(pass, block, records);
+    LIST_ADD(pass->late, block);
+    return true;
+}
+
+void summary_free(struct file_summary *summary)
+{
+    free(summary->sections);
+    free(summary->exports);
+    arena_free(&summary->arena);
+}
+
+void surveyed_file_clear(struct surveyed_file *file)
+{
+    for (size_t i = 0; i < file->blocks.count; i++)
+        free(file->blocks.items[i].records);
+    free(file->blocks.items);
+    memset(&file->blocks, 0, sizeof file->blocks);
+}
+
+/* The rules are those of decode_blocks. Returns whether all the ops that were taken can be used. */
+static bool take_pass(const struct survey *survey, size_t process, int descriptor,
+                      struct file_summary *summary)
+{
+    const struct trace_file *known = &survey->trace->processes.items[process];
+    *summary = (struct file_summary){{known->name, known->state},
+                                     allocate(survey->sectioning.count, sizeof *summary->sections),
+                                     allocate(survey->sectioning.count, sizeof *summary->exports)};
+    struct pass pass = {survey, &survey->files[process], summary};
+    struct block_visitor visitor = {visit, &pass};
+    struct trace words = {0};
+    decode_blocks(&words, &summary->file, descriptor, &(struct read_meter){.visitor = &visitor});
+    const char *damage = summary->file.damage ? summary->file.damage : known->damage;
+    for (size_t i = 0; i < pass.late.count; i++)
+        if (!add_block(&pass, pass.late.items[i], pass.late.items[i].records) && !damage)
+            damage = "is damaged in its last ops";
+    const struct order_set *orders = &pass.orders;
+    if (!damage && !file_is_unfinished(known) && orders->count > 0 &&
+        (orders->repeats || orders->highest >= orders->count + visitor.tails))
+        damage = OPS_DO_NOT_ADD_UP;
+    summary->file.damage = damage ? arena_format(&summary->arena, "%s", damage) : NULL;
+    uint64_t usable = damage || file_is_unfinished(known) ? order_set_unbroken(orders) : orders->count;
+    bool all = usable == orders->count;
+    if (!all || file_is_unfinished(known))
+        pass.file->end_order = pass.file->first_order + usable;
+    arena_free(&words.arena);
+    order_set_free(&pass.orders);
+    map_free(&pass.not_finite);
+    free(pass.late.items);
+    return all;
+}
+
+void survey_file(const struct survey *survey, size_t process, int descriptor, struct file_summary *summary)
+{
+    struct surveyed_file *file = &survey->files[process];
+    file->first_order =
+        (uint64_t)file_number(&survey->trace->processes.items[process], "process.first_order", 0);
+    file->end_order = UINT64_MAX;
+    if (take_pass(survey, process, descriptor, summary))
+        return;
+    /* Only at the end is it known which ops follow a lost one. */
+    struct file_summary first = *summary;
+    surveyed_file_clear(file);
+    take_pass(survey, process, descriptor, summary);
+    summary->file.damage = first.file.damage ? arena_format(&summary->arena, "%s", first.file.damage) : NULL;
+    summary->file.ops_lost = true;
+    summary_free(&first);
+}

@@ -1,0 +1,219 @@
+"""`diff` on traces that it may not hold: the answers are those that it gives from memory."""
+
+import json
+import random
+import resource
+import tarfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from harness import BUILD
+from native import build
+
+LIMIT = "NDBISECT_DIFF_MEMORY"
+STEPS = 40
+
+
+def generate(nd, **settings):
+    nd.traces += 1
+    path = nd.folder / f"trace{nd.traces}"
+    words = [f"{name}={value}" for name, value in ({"steps": STEPS} | settings).items()]
+    nd.execute(BUILD / "tools" / "generate_trace", path, *words)
+    return SimpleNamespace(path=path)
+
+
+def diff(nd, a, b, *flags, limit):
+    done = nd.run("diff", a.path, b.path, "--json", *flags, env={LIMIT: str(limit)}, status=None)
+    report = json.loads(done.stdout)
+    assert done.returncode == ["identical", "diverged", "inconclusive"].index(report["verdict"])
+    return report | {"messages": done.stderr}
+
+
+def both_ways(nd, a, b, *flags, limit=1, streams=True):
+    whole, parts = diff(nd, a, b, *flags, limit=1e6), diff(nd, a, b, *flags, limit=limit)
+    assert whole["streamed"] is None
+    assert streams == (parts["streamed"] is not None), parts["messages"]
+    for report in whole, parts:
+        (report["first"] or {}).pop("recurrences", None)
+    for key in "verdict", "first", "cause", "fix", "steps", "finished_steps", "reasons", "warnings":
+        assert parts[key] == whole[key], key
+    for key in ("reach", "weights_step", "loss_step", "last_loss") if whole["spread"] else ():
+        assert parts["spread"].get(key) == whole["spread"].get(key), key
+    paired = not (parts["streamed"] and parts["streamed"]["unpaired_from"])
+    for key in whole["ops"] if paired else ("a", "b", "uncovered"):
+        assert parts["ops"][key] == whole["ops"][key], key
+    return parts
+
+
+@pytest.mark.parametrize(
+    ("common", "of_b", "verdict", "step", "op"),
+    [
+        ({}, {}, "identical", None, None),
+        ({"threads": 3}, {"extra": 10}, "identical", None, None),
+        ({}, {"computed": STEPS - 1}, "diverged", STEPS - 1, "aten::mm_backward"),
+        ({}, {"computed": 0}, "diverged", 0, "aten::mm_backward"),
+        ({}, {"computed": 30, "logged": 8, "extra": 10}, "diverged", 30, "aten::mm_backward"),
+        ({}, {"logged": 20}, "diverged", 20, "aten::sum"),
+        ({}, {"data": 20}, "diverged", 20, "aten::mm"),
+        ({}, {"decayed": 20}, "diverged", 20, "aten::mul_"),
+        ({}, {"decayed": STEPS - 1}, "diverged", STEPS - 1, "aten::mul_"),
+        ({}, {"steps": STEPS + 20}, "diverged", STEPS, "aten::mm"),
+        ({"stored": 10, "fetched": 30}, {"corrupted": 1}, "diverged", 30, "aten::add_"),
+        ({"ranks": 3, "steps": 20}, {"computed": 15, "rank": 2}, "diverged", 15, "aten::mm_backward"),
+        ({"uncovered": 20}, {}, "inconclusive", None, None),
+        ({"killed": 1}, {"steps": 25}, "inconclusive", None, None),
+        ({"stepless": 1}, {}, "identical", None, None),
+        ({"stepless": 1}, {"computed": 35}, "diverged", None, "aten::mm_backward"),
+    ],
+    ids=str,
+)
+def test_windows_give_the_answer_of_the_whole(nd, common, of_b, verdict, step, op):
+    report = both_ways(nd, generate(nd, **common), generate(nd, seed=1, **common | of_b))
+    first = report["first"] or {}
+    assert (report["verdict"], first.get("step"), first.get("op")) == (verdict, step, op)
+
+
+def test_the_order_of_logged_values_is_in_the_fingerprint(nd):
+    both_ways(nd, generate(nd), generate(nd, swapped=20))
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(6), *(pytest.param(n, marks=pytest.mark.long) for n in range(6, 100))]
+)
+def test_random_edits(nd, seed):
+    chance = random.Random(seed)
+    common = {
+        "threads": chance.choice([1, 3]),
+        "ranks": chance.choice([1, 1, 2]),
+        "killed": int(seed % 7 == 3),
+    }
+    faults = chance.sample(["computed", "data", "logged", "swapped", "decayed"], chance.randrange(3))
+    edits = {fault: chance.randrange(STEPS) for fault in faults}
+    edits |= {"seed": seed + 1, "layer": chance.randrange(32), "rank": chance.randrange(common["ranks"])}
+    traces = [generate(nd, extra=chance.choice([0, 1]), **common)]
+    traces.insert(chance.randrange(2), generate(nd, extra=chance.choice([0, 1, 20]), **common | edits))
+    flags = ["--steps", chance.randrange(1, STEPS)] if seed % 3 == 2 else []
+    both_ways(nd, *traces, *flags, limit=chance.choice([0, 1, 3]))
+
+
+@pytest.mark.parametrize("harm", ["flipped", "truncated", "missing"])
+def test_damage_is_found_where_fingerprints_agree(nd, harm):
+    a, b = generate(nd, steps=100), generate(nd, steps=100)
+    file = next(b.path.glob("*+*"))
+    data = bytearray(file.read_bytes())
+    data[-1000] ^= 1
+    file.write_bytes(data[:-999] if harm == "truncated" else data)
+    if harm == "missing":
+        file.unlink()
+    assert both_ways(nd, a, b, streams=harm != "missing")["verdict"] == "inconclusive"
+
+
+def test_a_difference_that_lies_unread_for_long_is_named_with_a_caution(nd):
+    table = {"stored": 10, "fetched": 30}
+    a, b = generate(nd, **table), generate(nd, misstored=1, **table)
+    report = diff(nd, a, b, limit=1)
+    assert (report["verdict"], report["first"]["op"], report["first"]["step"]) == (
+        "diverged",
+        "aten::sort",
+        10,
+    )
+    (reason,) = report["reasons"]
+    whole = diff(nd, a, b, limit=reason.partition(LIMIT + "=")[2])
+    assert (whole["streamed"], whole["first"], whole["spread"]["reach"]) == (None, report["first"], "weights")
+
+
+def test_the_report_says_what_was_left_out(nd):
+    a, b = generate(nd), generate(nd, computed=10)
+    text = " ".join(nd.run("diff", a.path, b.path, env={LIMIT: "1"}, status=1).stdout.split())
+    streamed = diff(nd, a, b, limit=1)["streamed"]
+    first, last = streamed["origins_of_steps"]
+    assert first <= 10 <= last < streamed["unpaired_from"] < STEPS
+    assert f"steps {first} to {last}, and ops from step {last + 1} on were not paired" in text
+
+
+@pytest.mark.parametrize(("flags", "why"), [("--html page.html", "--html"), ("--resumed-at 1", "resumed")])
+def test_what_needs_whole_traces_reads_them_and_says_why(nd, flags, why):
+    report = diff(nd, generate(nd), generate(nd), *flags.split(), limit=1)
+    assert report["streamed"] is None
+    assert "reading the traces whole" in report["messages"] and why in report["messages"]
+
+
+@pytest.mark.parametrize("limit", ["much", "-1", "1G", "nan"])
+def test_a_bad_limit_is_named(nd, limit):
+    trace = generate(nd, steps=1)
+    assert LIMIT in nd.run("diff", trace.path, trace.path, env={LIMIT: limit}, status=2).stderr
+
+
+def test_more_ranks_than_open_files(nd):
+    a, b = generate(nd, ranks=64, steps=2), generate(nd, ranks=64, steps=2, rank=50, computed=1)
+    done = nd.run(
+        *("diff", a.path, b.path, "--json"),
+        env={LIMIT: "0"},
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)),
+    )
+    report = json.loads(done.stdout)
+    assert report["streamed"] and report["first"]["rank"] == 50
+
+
+@pytest.mark.parametrize("pair", ["pytorch", "blas", "ranks"])
+def test_released_traces_stream(nd, pair):
+    with tarfile.open(Path(__file__).parent / "format1.tar.xz") as archive:
+        for member in archive:
+            (nd.folder / member.name).parent.mkdir(exist_ok=True)
+            (nd.folder / member.name).write_bytes(archive.extractfile(member).read())
+    a, b = (SimpleNamespace(path=nd.folder / f"{pair}-{side}") for side in "ab")
+    uses_mpi = pair == "ranks"
+    assert both_ways(nd, a, b, limit=0, streams=not uses_mpi)["verdict"] == "diverged"
+    assert both_ways(nd, a, a, limit=0, streams=not uses_mpi)["verdict"] == "identical"
+
+
+def test_a_compiled_program_keeps_its_lines(nd):
+    program = build(nd, "solver.c", "-g")
+    good, late = (nd.trace(program, env={"FAULT": fault}) for fault in "93")
+    assert both_ways(nd, good, late, limit=0)["first"]["location"]["file"].endswith("solver.c")
+
+
+TRAINING = """
+    import sys, torch
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    fault = sys.argv[1]
+
+    class Data(torch.utils.data.Dataset):
+        def __len__(self):
+            return 32
+
+        def __getitem__(self, index):
+            late = fault == "worker" and epoch == 1 and index == 21
+            return torch.full((8,), index / 32) * (1.5 if late else 1.25)
+
+    model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Dropout(0.1), torch.nn.Linear(8, 1))
+    optimizer = torch.optim.AdamW(model.parameters())
+    for epoch in range(3):
+        for index, batch in enumerate(torch.utils.data.DataLoader(Data(), 2, num_workers=2)):
+            if fault == "draw" and (epoch, index) == (1, 7):
+                torch.rand(3)
+            loss = model(batch).square().mean()
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            if fault == "logs" and index % 5 == 0:
+                model[0].weight.norm().item()
+            if fault == "rounding" and (epoch, index) == (1, 3):
+                model[0].weight.data.mul_(1 + 1e-6)
+"""
+
+
+@pytest.mark.long
+def test_training_with_workers_and_a_tolerance(nd, torch_python):
+    script = nd.write("train.py", TRAINING)
+    good, *others = (
+        nd.trace(torch_python, script, fault, flags=["--sketch"])
+        for fault in ("none", "logs", "draw", "worker", "rounding")
+    )
+    reports = [both_ways(nd, good, other, limit=0) for other in others]
+    assert [report["verdict"] for report in reports] == ["identical", "diverged", "diverged", "diverged"]
+    assert reports[2]["first"]["in_worker"]
+    assert both_ways(nd, good, others[-1], "--tolerance", "1e-3", limit=0)["verdict"] == "identical"

@@ -1,0 +1,264 @@
+/* Writes the trace of an imaginary training run of any size, with the product's own writer. Each step takes a
+ * batch through a chain of layers and back, updates their weights, and hands the program its loss.
+ *
+ * Usage: generate_trace DIR [SETTING=NUMBER]..., with the settings below. Steps are -1 for never. */
+#include "trace/writer.h"
+#include "util/hash.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define SETTINGS(X)                                                                       \
+    X(steps, 100)                                                                         \
+    X(ranks, 1)                                                                           \
+    X(threads, 1)    /* that ops are dealt to, by the seed */                             \
+    X(seed, 0)       /* for threads, addresses and extra ops, none of which is a fault */ \
+    X(extra, 0)      /* ops in a thousand that are followed by one that only reads */     \
+    X(stepless, 0)   /* the run does not count its steps */                               \
+    X(killed, 0)     /* it has no ending */                                               \
+    X(rank, 0)       /* that has the faults */                                            \
+    X(layer, 7)      /* that has them */                                                  \
+    X(computed, -1)  /* the step in which a gradient comes out otherwise */               \
+    X(data, -1)      /* the batch is another */                                           \
+    X(logged, -1)    /* a number that is only logged comes out otherwise */               \
+    X(swapped, -1)   /* two logged numbers change places */                               \
+    X(decayed, -1)   /* an extra op changes a weight */                                   \
+    X(uncovered, -1) /* an output that nothing reads is not hashed */                     \
+    X(stored, -1)    /* a table is written */                                             \
+    X(fetched, -1)   /* that table is read */                                             \
+    X(misstored, 0)  /* it comes out otherwise */                                         \
+    X(corrupted, 0)  /* it changes in between */
+
+#define X(name, value) static long name = (value);
+SETTINGS(X)
+#undef X
+
+enum {
+    LAYERS = 32, /* so that a step has 100 ops */
+    MOST_THREADS = 8,
+    ALIGNMENT = 4096,
+    WIDTH = 64
+};
+
+enum place {
+    AT_BATCH,
+    AT_SUM,
+    AT_LOSS,
+    AT_ITEM,
+    AT_EXTRA,
+    AT_TABLE,
+    AT_LAYERS
+};
+
+struct tensor {
+    uint64_t storage, value;
+    unsigned flags;
+};
+
+struct process {
+    struct tail *tails[MOST_THREADS];
+    struct operand_buffer operands;
+    uint64_t order, random;
+    long step;
+    bool faulty;
+    struct tensor weights[LAYERS], table;
+};
+
+static void require(bool done)
+{
+    if (!done) {
+        perror("generate_trace");
+        exit(EXIT_FAILURE);
+    }
+}
+
+static uint64_t draw(struct process *process, uint64_t below)
+{
+    return (process->random = hash_mix(process->random, 1)) % below;
+}
+
+static bool now(const struct process *process, long step)
+{
+    return process->faulty && process->step == step;
+}
+
+static struct tensor at_slot(int slot, uint64_t value, unsigned flags)
+{
+    return (struct tensor){(UINT64_C(0x7F00000) + (uint64_t)seed * WIDTH + (uint64_t)slot) * ALIGNMENT, value,
+                           flags};
+}
+
+static void add(struct process *process, struct tensor tensor, unsigned flags)
+{
+    static const int64_t shape[] = {WIDTH, WIDTH};
+    const struct tensor_view view = {NULL, DTYPE_FLOAT32, 2, shape};
+    const struct operand_fields fields = {NULL,
+                                          ROLE_TENSOR,
+                                          flags | tensor.flags,
+                                          &view,
+                                          tensor.storage,
+                                          0,
+                                          {tensor.value, hash_mix(tensor.value, 0)}};
+    require(operand_buffer_add(&process->operands, &fields));
+}
+
+static void end_op(struct process *process, const char *name, int place, enum phase phase, enum op_kind kind)
+{
+    /* The writer knows a site by its address. */
+    static struct call_site sites[AT_LAYERS + LAYERS];
+    static char layers[AT_LAYERS + LAYERS][sizeof "model.layers.-2147483648"];
+    if (sites[place].frame_count == 0) {
+        snprintf(layers[place], sizeof *layers, "model.layers.%d", place - AT_LAYERS);
+        sites[place] = (struct call_site){
+            place < AT_LAYERS ? NULL : layers[place], 1, {{"train.py", "main", place + 1, true}}};
+    }
+    uint32_t thread = threads > 1 && phase > PHASE_FORWARD ? (uint32_t)draw(process, (uint64_t)threads) : 0;
+    const struct op_info info = {name, .site = &sites[place], .kind = kind, .phase = phase};
+    const struct op_stamp stamp = {process->order++, stepless ? 0 : (uint32_t)process->step, thread};
+    require(tail_add_op(process->tails[thread], &info, stamp, &process->operands));
+    process->operands.size = process->operands.count = 0;
+}
+
+/* The output's value is at first the error to put into it. */
+static struct tensor compute(struct process *process, const char *name, int place, enum phase phase,
+                             struct tensor left, struct tensor right, struct tensor output)
+{
+    bool in_place = output.storage == left.storage;
+    output.value += hash_mix(hash_mix(left.value, right.value), (uint64_t)place);
+    add(process, left, 0);
+    add(process, right, 0);
+    add(process, output, OPERAND_WRITTEN | (in_place ? 0 : OPERAND_FRESH));
+    end_op(process, name, place, phase, OP_COMPUTE);
+    if (extra && draw(process, 1000) < (uint64_t)extra) {
+        add(process, output, 0);
+        add(process, at_slot(AT_EXTRA, hash_mix(output.value, 2), 0), OPERAND_WRITTEN | OPERAND_FRESH);
+        end_op(process, "aten::norm", AT_EXTRA, phase, OP_COMPUTE);
+    }
+    return output;
+}
+
+static void log_value(struct process *process, struct tensor tensor)
+{
+    add(process, tensor, 0);
+    end_op(process, "aten::item", AT_ITEM, PHASE_FORWARD, OP_EXPORT);
+}
+
+static struct tensor take_batch(struct process *process)
+{
+    struct tensor batch = at_slot(AT_BATCH, hash_mix((uint64_t)process->step, now(process, data)), 0);
+    add(process, batch, OPERAND_WRITTEN | OPERAND_FRESH);
+    end_op(process, "aten::lift_fresh", AT_BATCH, PHASE_FORWARD, OP_IMPORT);
+    if (process->step == stored) {
+        process->table = compute(process, "aten::sort", AT_TABLE, PHASE_FORWARD, batch, batch,
+                                 at_slot(AT_TABLE, process->faulty && misstored, 0));
+        process->table.value += process->faulty && corrupted;
+    }
+    if (process->step == fetched)
+        batch = compute(process, "aten::add_", AT_TABLE, PHASE_FORWARD, batch, process->table,
+                        at_slot(AT_BATCH, 0, 0));
+    if (process->step == uncovered)
+        compute(process, "aten::to_sparse", AT_SUM, PHASE_FORWARD, batch, batch,
+                at_slot(AT_LAYERS + 3 * LAYERS, 0, OPERAND_UNCOVERED));
+    return batch;
+}
+
+static void run_step(struct process *process)
+{
+    struct tensor *weights = process->weights, values[LAYERS + 1] = {take_batch(process)};
+    for (int i = 0; i < LAYERS; i++)
+        values[i + 1] = compute(process, "aten::mm", AT_LAYERS + i, PHASE_FORWARD, values[i], weights[i],
+                                at_slot(AT_LAYERS + i, 0, 0));
+    struct tensor logs[] = {compute(process, "aten::sum", AT_SUM, PHASE_FORWARD, values[0], values[1],
+                                    at_slot(AT_SUM, now(process, logged), 0)),
+                            values[LAYERS]};
+    struct tensor gradient = values[LAYERS];
+    for (int i = LAYERS; i-- > 0;) {
+        gradient = compute(process, "aten::mm_backward", AT_LAYERS + i, PHASE_BACKWARD, gradient, values[i],
+                           at_slot(AT_LAYERS + LAYERS + i, now(process, computed) && i == layer, 0));
+        values[i] = gradient;
+    }
+    for (int i = 0; i < LAYERS; i++) {
+        struct tensor same = {weights[i].storage, 0, OPERAND_WEIGHT};
+        weights[i] =
+            compute(process, "aten::add_", AT_LAYERS + i, PHASE_OPTIMIZER, weights[i], values[i], same);
+        if (now(process, decayed) && i == layer)
+            weights[i] =
+                compute(process, "aten::mul_", AT_LOSS, PHASE_OPTIMIZER, weights[i], weights[i], same);
+    }
+    log_value(process, logs[now(process, swapped)]);
+    log_value(process, logs[!now(process, swapped)]);
+}
+
+static struct writer *create(const char *directory, const char *name, enum file_role role)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", directory, name);
+    struct writer *writer = writer_create(path, role);
+    require(writer != NULL);
+    return writer;
+}
+
+static void finish(struct writer *writer, uint64_t progress)
+{
+    writer_set_progress(writer, progress);
+    if (!killed)
+        writer_set_ending(writer, ENDING_EXIT, 0);
+    writer_free(writer);
+}
+
+static void write_rank(const char *directory, long number)
+{
+    char name[NAME_MAX], own[NAME_MAX], all[NAME_MAX];
+    snprintf(name, sizeof name, "0000abcd-0+host-%ld-1-0" TRACE_SUFFIX, number + 1);
+    snprintf(own, sizeof own, "%ld", number);
+    snprintf(all, sizeof all, "%ld", ranks);
+    struct writer *writer = create(directory, name, FILE_PROCESS);
+    const struct note notes[] = {
+        {"process.rank", own}, {"process.world_size", all}, {"source.train.py", "0"}};
+    require(writer_add_notes(writer, notes, COUNT_OF(notes)));
+    struct process process = {.random = hash_mix((uint64_t)seed, (uint64_t)number), .faulty = number == rank};
+    for (long i = 0; i < threads; i++)
+        require((process.tails[i] = tail_create(writer)) != NULL);
+    for (int i = 0; i < LAYERS; i++)
+        process.weights[i] =
+            at_slot(AT_LAYERS + 2 * LAYERS + i, hash_mix((uint64_t)number, (uint64_t)i), OPERAND_WEIGHT);
+    for (; process.step < steps; process.step++)
+        run_step(&process);
+    for (long i = 0; i < threads; i++)
+        tail_free(process.tails[i]);
+    free(process.operands.bytes);
+    finish(writer, stepless ? 1 : (uint64_t)steps + 1);
+}
+
+static bool take_setting(const char *word)
+{
+    char *end = NULL;
+#define X(name, value)                               \
+    if (strncmp(word, #name "=", sizeof #name) == 0) \
+        (name) = strtol(word + sizeof #name, &end, 10);
+    SETTINGS(X)
+#undef X
+    return end && !*end && end[-1] != '=';
+}
+
+int main(int count, char **words)
+{
+    bool understood = count > 1;
+    for (int i = 2; i < count; i++)
+        understood &= take_setting(words[i]);
+    if (!understood || threads < 1 || threads > MOST_THREADS || steps < 0) {
+        fputs("usage: generate_trace DIR [SETTING=NUMBER]...; tools/generate_trace.c lists the settings\n",
+              stderr);
+        return EXIT_FAILURE;
+    }
+    require(mkdir(words[1], ACCESSPERMS) == 0 || errno == EEXIST);
+    struct writer *launch = create(words[1], "0000abcd-0" TRACE_SUFFIX, FILE_LAUNCH);
+    require(writer_add_notes(launch, &(struct note){"launch.word", "train.py"}, 1));
+    for (long number = 0; number < ranks; number++)
+        write_rank(words[1], number);
+    finish(launch, (uint64_t)ranks);
+    return EXIT_SUCCESS;
+}
