@@ -1,14 +1,16 @@
 """`diff` on traces that it may not hold: the answers are those that it gives from memory."""
 
 import json
+import os
 import random
 import resource
+import sys
 import tarfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import BUILD
+from harness import BUILD, NDBISECT
 from native import build
 
 LIMIT = "NDBISECT_DIFF_MEMORY"
@@ -143,6 +145,27 @@ def test_what_needs_whole_traces_reads_them_and_says_why(nd, flags, why):
 def test_a_bad_limit_is_named(nd, limit):
     trace = generate(nd, steps=1)
     assert LIMIT in nd.run("diff", trace.path, trace.path, env={LIMIT: limit}, status=2).stderr
+
+
+# A process's peak includes its parent's at the fork, so the parent must be small.
+PEAK = """
+import resource, subprocess, sys
+assert subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode == 1
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def test_memory_does_not_grow_with_the_run(nd):
+    def peak(pair, limit):
+        sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
+        env = {LIMIT: limit, "ASAN_OPTIONS": sanitizer}
+        return int(nd.execute(sys.executable, "-c", PEAK, NDBISECT, "diff", *pair, env=env).stdout)
+
+    short, long = (
+        (generate(nd, steps=steps).path, generate(nd, steps=steps, extra=10, computed=steps - 1).path)
+        for steps in (150, 600)
+    )
+    assert 3 * (peak(long, "8") - peak(short, "8")) < peak(long, "1e6") - peak(short, "1e6")
 
 
 def test_more_ranks_than_open_files(nd):
