@@ -13,11 +13,11 @@ struct inquest {
 static void note_failure(struct inquest *inquest, const char *what, const struct rerun *failed)
 {
     struct arena *arena = inquest->study->lab->arena;
-    inquest->failures =
-        words_join(arena, inquest->failures, "; ",
-                   failed ? arena_format(arena, "with %s the command %s (see %s)", what,
-                                         rerun_describe_ending(arena, failed), failed->log)
-                          : arena_format(arena, "with %s the runs still differed here", what));
+    const char *text = failed ? arena_format(arena, "with %s the command %s (see %s)", what,
+                                             rerun_describe_ending(arena, failed), failed->log)
+                              : arena_format(arena, "with %s the runs still differed here", what);
+    if (!inquest->failures || !strstr(inquest->failures, text))
+        inquest->failures = words_join(arena, inquest->failures, "; ", text);
 }
 
 /* Returns whether there is no more to try. */
@@ -92,24 +92,26 @@ static bool cure_together(struct inquest *inquest, struct levers *levers)
     return true;
 }
 
-/* For levers that are a cure together. A rare difference passes a quick try by luck, so the second search
- * is more thorough. */
+/* A rare difference passes a quick try by luck, so each lever takes the whole test. */
+static void attempt_each(struct inquest *inquest, struct levers levers)
+{
+    struct arena *arena = inquest->study->lab->arena;
+    struct levers gentle = only(arena, levers, leaves_races);
+    const struct attempt together = trials_verify(&inquest->trials, gentle);
+    if (together.outcome == FIX_FAILED)
+        note_failure(inquest, levers_describe_applied(inquest->study, gentle), together.failed);
+    levers = together.outcome == FIX_FAILED ? only(arena, levers, ends_races) : gentle;
+    for (size_t i = 0; i < levers.count && !inquest->study->lab->stopped; i++)
+        if (attempt_fix(inquest, levers_part(levers, i, i + 1)))
+            return;
+}
+
+/* For levers that are a cure together. Returns whether there is no more to try. */
 static bool attempt_fewest(struct inquest *inquest, struct levers levers)
 {
-    enum {
-        THOROUGH_TRIES = 5
-    };
-    struct trials *trials = &inquest->trials;
-    struct arena *arena = inquest->study->lab->arena;
-    struct levers fewest = levers_minimize(arena, levers, trials_cure, trials);
-    if (inquest->study->lab->stopped)
-        return true;
-    if (attempt_fix(inquest, fewest))
-        return true;
-    if (fewest.count == levers.count || trials->tries == THOROUGH_TRIES || inquest->attempt.failed)
-        return false;
-    trials->tries = THOROUGH_TRIES;
-    return cure_together(inquest, &levers) && attempt_fewest(inquest, levers);
+    struct lab *lab = inquest->study->lab;
+    levers = levers_minimize(lab->arena, levers, trials_cure, &inquest->trials);
+    return lab->stopped || attempt_fix(inquest, levers);
 }
 
 /* What ends a race can hide other causes too: PyTorch's deterministic mode fills fresh memory, and on one
@@ -149,8 +151,9 @@ static void prove_variation(struct inquest *inquest)
     struct levers levers = levers_that_intervene(inquest->study, false, &suspects);
     if (!race_is_something_else(inquest, levers) && !attempt_suspects(inquest, &levers, suspects)) {
         levers = levers_join(arena, levers, only(arena, levers_between_runs(inquest->study), is_setting));
-        if (cure_together(inquest, &levers))
-            attempt_fewest(inquest, levers);
+        bool rare = trials->groups.count < trials->runs;
+        if (rare || (cure_together(inquest, &levers) && !attempt_fewest(inquest, levers)))
+            attempt_each(inquest, levers);
     }
     if (inquest->attempt.outcome != FIX_VERIFIED)
         return;

@@ -136,7 +136,7 @@ static long find_horizon(const struct study *study, long least)
 
 bool trials_begin(struct trials *trials, const struct study *study)
 {
-    *trials = (struct trials){study, origin_steps(study->finding, study->origin), .tries = 1};
+    *trials = (struct trials){study, origin_steps(study->finding, study->origin)};
     trials->horizon = find_horizon(study, trials->steps);
     /* These runs must then be alike, as they also give the price. */
     if (study->recipes[SIDE_B]->steps && study->recipes[SIDE_B]->seconds <= SHORT_SECONDS)
@@ -219,8 +219,10 @@ bool trials_one_varies(struct trials *trials, struct levers levers)
     return varies;
 }
 
-static bool cures_once(struct trials *trials, struct levers levers)
+bool trials_cure(void *context, struct levers levers)
 {
+    struct trials *trials = context;
+    trials->failed = NULL;
     const struct study *study = trials->study;
     struct rerun *reruns[SIDES] = {0};
     bool reached = true;
@@ -239,16 +241,6 @@ static bool cures_once(struct trials *trials, struct levers levers)
     for (int side = 0; side < SIDES; side++)
         lab_release(study->lab, reruns[side]);
     return cured;
-}
-
-bool trials_cure(void *context, struct levers levers)
-{
-    struct trials *trials = context;
-    trials->failed = NULL;
-    for (unsigned i = 0; i < trials->tries; i++)
-        if (!cures_once(trials, levers))
-            return false;
-    return true;
 }
 
 bool trials_provoke(void *context, struct levers levers)

@@ -20,7 +20,6 @@ struct trials {
     unsigned runs, differing; /* without a fix */
     double seconds;           /* of the last of those */
     long last_steps;
-    unsigned tries;             /* that a cure must pass */
     const struct rerun *failed; /* the last run of a cure in which the command failed, or NULL */
 };
 
@@ -52,7 +51,7 @@ bool trials_repeat_again(struct trials *trials);
 /* Whether either command differs from itself at the origin, with these levers in force. */
 bool trials_one_varies(struct trials *trials, struct levers levers);
 
-/* A quick try: whether the levers remove the origin. `context` is the trials. */
+/* One quick try: whether the levers remove the origin. `context` is the trials. */
 bool trials_cure(void *context, struct levers levers);
 
 /* One quick try: whether run A with those differences of B's parts from run A at the origin. */

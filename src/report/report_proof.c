@@ -80,7 +80,7 @@ void print_changes(struct arena *arena, const struct explanation *explanation)
                   describe_sufficiency(explanation));
     }
     if (explanation->command)
-        print_row(stdout, "no edit", STYLE_PLAIN, explanation->command);
+        print_command_row(stdout, "no edit", explanation->command);
     if (explanation->command && explanation->changes.count == 1 && !explanation->repeatable)
         print_row(stdout, "", STYLE_UNSURE, describe_sufficiency(explanation));
 }

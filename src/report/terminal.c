@@ -102,14 +102,14 @@ static size_t first_line(const char *text, size_t width)
     return space && space > text ? (size_t)(space - text) : 1 + strcspn(text + 1, " ");
 }
 
-void print_row(FILE *stream, const char *label, enum style style, const char *text)
+static void print_lines(FILE *stream, const char *label, enum style style, const char *text, bool wraps)
 {
     if (transcript_take(stream, label, style, text))
         return;
     size_t width = line_width(stream) - INDENT - LABEL_WIDTH;
     do {
         int padding = LABEL_WIDTH - (int)strlen(label);
-        size_t size = first_line(text, width);
+        size_t size = wraps ? first_line(text, width) : strlen(text);
         fprintf(stream, "%*s", INDENT, "");
         print_text(stream, *label ? STYLE_DIM : STYLE_PLAIN, label);
         fprintf(stream, "%*s", padding > 0 ? padding : 1, "");
@@ -118,6 +118,16 @@ void print_row(FILE *stream, const char *label, enum style style, const char *te
         text += size + strspn(text + size, " ");
         label = "";
     } while (*text);
+}
+
+void print_row(FILE *stream, const char *label, enum style style, const char *text)
+{
+    print_lines(stream, label, style, text, true);
+}
+
+void print_command_row(FILE *stream, const char *label, const char *command)
+{
+    print_lines(stream, label, STYLE_PLAIN, command, false);
 }
 
 void print_message(const char *format, ...)

@@ -21,6 +21,9 @@ void print_text(FILE *stream, enum style style, const char *text);
 /* An indented row of a two-column table, wrapped at spaces. `label` may be "". */
 void print_row(FILE *stream, const char *label, enum style style, const char *text);
 
+/* Not wrapped: pasted into a shell, half a command would run. */
+void print_command_row(FILE *stream, const char *label, const char *command);
+
 /* "ndbisect: ..." on standard error. */
 __attribute__((format(printf, 1, 2))) void print_message(const char *format, ...);
 

@@ -59,6 +59,13 @@ def test_two_thread_counts_behind_an_unseeded_generator_are_no_race(nd, traps):
     assert confirmed(report)[0] == "rng" and "race" not in confirmed(report) and report["repeatable"]
 
 
+def test_a_rare_race_is_told_from_what_passes_one_try_by_luck(nd, traps):
+    report = check(nd, "--", traps, "rare")
+    assert report["fix"]["applied"] == "--pin threads=1" and "--pin entropy" in report["fix"]["tried"]
+    assert report["fix"]["verified"] is None and report["fix"]["runs"]["luck"] > 0.01
+    assert confirmed(report) == []
+
+
 def test_commands_that_repeat_once_by_chance_are_not_said_to(nd, traps):
     report = explain(nd, *(nd.trace(traps, "0101100", name) for name in "ab"))
     assert confirmed(report) == [] and report["cause"]["settings"] is None
@@ -86,9 +93,8 @@ def test_a_file_of_input_that_has_changed_is_not_rerun(nd, traps):
 def test_the_command_with_the_pins_checks_the_same_thing(nd, traps):
     a, b = (nd.trace(traps, "entropy", flags=["--steps", "5"]) for _ in "ab")
     elsewhere = ["sh", "-c", 'cd tmp && exec "$@"', "-"]
-    done = nd.execute(*elsewhere, NDBISECT, "explain", a.path, b.path, "--json", status=1)
-    command = json.loads(done.stdout)["pinned_command"]
-    assert command == f"cd {nd.folder} && ndbisect check --pin entropy --steps 5 -- {traps} entropy"
+    done = nd.execute(*elsewhere, NDBISECT, "explain", a.path, b.path, status=1)
+    assert f" cd {nd.folder} && ndbisect check --pin entropy --steps 5 -- {traps} entropy\n" in done.stdout
 
 
 def test_without_a_home_causes_are_still_proved(nd, traps):

@@ -60,6 +60,8 @@ static double effect(const char *word)
         return threads * 1e-3;
     if (strcmp(word, "input") == 0)
         return getchar();
+    if (strcmp(word, "rare") == 0)
+        return threads > 1 ? scripted("01000") : 0;
     return strspn(word, "01") > 0 ? scripted(word) : 0;
 }
 
