@@ -93,7 +93,7 @@ static bool cure_together(struct inquest *inquest, struct levers *levers)
 }
 
 /* A rare difference passes a quick try by luck, so each lever takes the whole test. */
-static void attempt_each(struct inquest *inquest, struct levers levers)
+static bool attempt_each(struct inquest *inquest, struct levers levers)
 {
     struct arena *arena = inquest->study->lab->arena;
     struct levers gentle = only(arena, levers, leaves_races);
@@ -103,7 +103,8 @@ static void attempt_each(struct inquest *inquest, struct levers levers)
     levers = together.outcome == FIX_FAILED ? only(arena, levers, ends_races) : gentle;
     for (size_t i = 0; i < levers.count && !inquest->study->lab->stopped; i++)
         if (attempt_fix(inquest, levers_part(levers, i, i + 1)))
-            return;
+            return true;
+    return inquest->study->lab->stopped != NULL;
 }
 
 /* For levers that are a cure together. Returns whether there is no more to try. */
@@ -152,7 +153,8 @@ static void prove_variation(struct inquest *inquest)
     if (!race_is_something_else(inquest, levers) && !attempt_suspects(inquest, &levers, suspects)) {
         levers = levers_join(arena, levers, only(arena, levers_between_runs(inquest->study), is_setting));
         bool rare = trials->groups.count < trials->runs;
-        if (rare || (cure_together(inquest, &levers) && !attempt_fewest(inquest, levers)))
+        bool done = rare && attempt_each(inquest, levers);
+        if (!done && cure_together(inquest, &levers) && !attempt_fewest(inquest, levers) && !rare)
             attempt_each(inquest, levers);
     }
     if (inquest->attempt.outcome != FIX_VERIFIED)
