@@ -20,7 +20,7 @@ struct thread {
     const struct torch_operator *unit_operator;
     bool unit_vectorized;
     struct unit unit;
-    bool in_region; /* see fused.h */
+    bool in_region;                   /* see fused.h */
     const struct record *copy_record; /* NULL unless autograd is copying an argument of the unit */
     struct unit copy;
     const struct record *scratch_record; /* NULL unless a child with TRAIT_GPU_SCRATCH is running */
