@@ -51,7 +51,16 @@ static int by_step(const void *left, const void *right)
     return a->content != b->content ? COMPARE(a->content, b->content) : 0;
 }
 
-static struct items gather(struct finding *finding, const struct run *run, uint32_t end)
+static unsigned parts_in(const struct run *run)
+{
+    unsigned parts = 0;
+    FOR_EVENTS (event, run)
+        FOR_OPERANDS (operand, event)
+            parts |= 1U << part_of(event, operand->form);
+    return parts;
+}
+
+static struct items gather(struct finding *finding, const struct run *run, uint32_t end, unsigned parts)
 {
     struct items items = {0};
     bool unhashed = false;
@@ -60,7 +69,7 @@ static struct items gather(struct finding *finding, const struct run *run, uint3
             uint64_t place = hash_mix(event->process->rank, (uint64_t)(operand - event->op->operands));
             place = hash_pointer(hash_pointer(place, event->info->node), operand->form->name);
             unhashed |= !operand_hashed(operand) && !(operand->form->flags & OPERAND_SHAPE_ONLY);
-            if (event->step < end)
+            if (event->step < end && parts >> part_of(event, operand->form) & 1)
                 LIST_ADD(items, (struct item){event, part_of(event, operand->form),
                                               hash_mix(place, operand_content(operand))});
         }
@@ -155,10 +164,12 @@ void summaries_compare(struct finding *finding, const struct graph *graph)
     }
     /* A run that was cut off may lack any part of its last step. */
     uint32_t end = graph->incomplete ? finding->finished_steps : UINT32_MAX;
+    /* A batch goes unseen in a compiled model, which is no difference from the eager one. */
+    unsigned parts = parts_in(&graph->runs[SIDE_A]) & parts_in(&graph->runs[SIDE_B]);
     struct items items[SIDES];
     struct tally tally = {.first_steps = {-1, -1, -1, -1, -1}};
     for (int side = 0; side < SIDES; side++)
-        items[side] = gather(finding, &graph->runs[side], end);
+        items[side] = gather(finding, &graph->runs[side], end, parts);
     merge(items, &tally);
     FOR_EVENTS (event, &graph->runs[SIDE_A])
         finding->agreeing += event->step < (tally.first.event ? tally.first.event->step : end);

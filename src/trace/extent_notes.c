@@ -10,7 +10,7 @@ const char *trace_extent(const struct trace *trace, struct extent *extent)
     const char *problem = NULL;
     for (int i = 0; i < EXTENT_SETTINGS; i++) {
         extent->texts[i] = file ? file_note(file, extent_names[i].note) : NULL;
-        for (size_t j = 1; j < trace->processes.count; j++)
+        for (size_t j = 1; file && j < trace->processes.count; j++)
             if (trace->processes.items[j].notes.count > 0 &&
                 file_note(&trace->processes.items[j], extent_names[i].note) != extent->texts[i])
                 problem = "the processes were recorded with different details, windows or filters";
