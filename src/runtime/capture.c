@@ -52,7 +52,7 @@ static void let_go(struct copy *copy)
         free(copy);
 }
 
-void capture_release(struct op *op)
+void capture_forget(struct op *op)
 {
     struct candidate *candidate = op->candidate;
     for (struct kept_operand *operand = candidate->operands, *next; operand; operand = next) {
@@ -171,7 +171,7 @@ void capture_operand(struct op *op, const struct operand_fields *operand, bool o
     }
     struct kept_operand *kept = candidate->selectors ? describe(operand) : NULL;
     if (!kept) {
-        capture_release(op);
+        capture_forget(op);
         return;
     }
     kept->favoured = is_favoured(candidate, operand);
@@ -205,7 +205,7 @@ bool op_captured(struct op *op, const char *name)
             op->candidate->selectors &= ~(1U << i);
     int saved_errno = errno;
     if (!op->candidate->selectors)
-        capture_release(op);
+        capture_forget(op);
     errno = saved_errno;
     return op->candidate;
 }

@@ -47,7 +47,7 @@ void capture_forked(void);
 void capture_begin(struct op *op);
 void capture_operand(struct op *op, const struct operand_fields *operand, bool on_host);
 void capture_end(struct op *op, const struct op_info *info, struct op_stamp stamp);
-void capture_release(struct op *op);
+void capture_forget(struct op *op);
 
 /* capture_files.c. Returns false once the job's `budget` is spent. */
 bool capture_save(struct candidate *candidate, const struct op_info *info, struct op_stamp stamp,

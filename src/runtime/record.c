@@ -130,7 +130,7 @@ void record_release(struct op *op)
         rows_release(op);
     struct recorder *recorder = own_recorder;
     if (op->candidate)
-        capture_release(op);
+        capture_forget(op);
     if (recorder && recorder->spare_count < MAX_SPARE_OPS) {
         op->next = recorder->spare_ops;
         recorder->spare_ops = op;
