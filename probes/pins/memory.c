@@ -84,4 +84,4 @@ static void load(void)
         probe_note("pin.memory", "without effect: the allocator is not glibc's");
 }
 
-const struct probe pins_probe = {.name = "pins", .load = load};
+const struct probe pins_probe = {.name = "pins", .load = load, .pin = pins_apply};

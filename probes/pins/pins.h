@@ -33,5 +33,8 @@ void pin_memory_numpy(void *const *api);
 /* settings.c: sets the variables that libraries read as they load. */
 void pin_variables(void);
 
+/* Puts all pins in force. */
+void pins_apply(char **command);
+
 /* python.c */
 void pin_python_start(void);

@@ -137,5 +137,7 @@ void pinned_start(char **command)
     }
     process = getpid();
     pthread_atfork(before_fork, NULL, in_child);
-    pins_apply(command);
+    for (const struct probe *const *probe = probes; *probe; probe++)
+        if ((*probe)->pin)
+            (*probe)->pin(command);
 }

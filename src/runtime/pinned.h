@@ -15,9 +15,6 @@ bool pinned_at_all(void);
 
 void pinned_start(char **command);
 
-/* In probes/pins: puts the pins in force. It may start the program again. */
-void pins_apply(char **command);
-
 /* The same in every run for the same thread of the same process: made from the rank, and from the order in
  * which its ancestors started their children. */
 uint64_t pinned_role(void);

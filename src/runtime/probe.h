@@ -14,6 +14,8 @@ struct probe {
     /* When the library loads into a process that is being traced. Must take microseconds if the framework is
      * absent. */
     void (*load)(void);
+    /* Before that, traced or not, if any pin is in force. It may start the program again. */
+    void (*pin)(char **command);
     /* In the child of a fork. */
     void (*forked)(void);
     /* After each step of a selective trace, on the thread that made it. */
