@@ -37,4 +37,4 @@ static void forked(void)
     holders_forked();
 }
 
-const struct probe cuda_probe = {"cuda", load, forked};
+const struct probe cuda_probe = {"cuda", load, .forked = forked};
