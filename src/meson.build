@@ -27,7 +27,7 @@ command_sources += files('explain/factors.c', 'explain/shake.c')
 report_sources += files('report/report_shake.c')
 command_sources += files('cmd/mark.c', 'cmd/operand.c', 'cmd/until_fail.c')
 report_sources += files('report/listing_regions.c', 'report/report_regions.c')
-command_sources += files('explain/changes.c', 'explain/judge.c', 'explain/levers.c', 'explain/minimal.c', 'explain/price.c',
+command_sources += files('explain/attempts.c', 'explain/changes.c', 'explain/judge.c', 'explain/levers.c', 'explain/minimal.c', 'explain/price.c',
   'explain/prove.c', 'explain/tidy.c', 'explain/trials.c', 'report/report_proof.c', 'util/tree.c')
 subdir('explain/ndbisect_solo')
 command_sources += files('explain/growth.c', 'explain/solo.c', 'explain/solo_tool.c')

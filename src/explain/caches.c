@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -96,6 +97,9 @@ static bool is_small(const char *path)
 /* Half a file would be taken for a whole one. */
 static void copy_file(const FTSENT *entry, const char *path)
 {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)entry->fts_statp->st_size >= limit.rlim_cur)
+        return;
     int from = open(entry->fts_path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     int to = from < 0 ? -1
                       : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,

@@ -5,24 +5,11 @@
 enum {
     TRIES_TO_REPRODUCE = 3,
     FURTHER_REPEATS = 2,
-    RUNS_TO_SEE_VARIATION = 4,
     RUNS_BEFORE_LONGER = 4,
     MOST_WITHOUT_RECURRENCE = 10,
-    MOST_IN_ARM = 20,
     LATE_STEP = 100,
-    SHORT_SECONDS = 30,
     HORIZON_SECONDS = 600
 };
-
-static const double enough_luck = 0.01;
-
-double trials_luck(unsigned fixed, unsigned unfixed, unsigned differing)
-{
-    double luck = 1;
-    for (unsigned i = 0; i < differing; i++)
-        luck *= (double)(unfixed - i) / (fixed + unfixed - i);
-    return luck;
-}
 
 static bool is_late(const struct study *study)
 {
@@ -35,7 +22,7 @@ static bool is_late(const struct study *study)
 
 /* A run that only has to pass a late origin records from the step before it, where an earlier difference
  * shows. */
-static struct rerun *run(const struct trials *trials, const struct recipe *recipe, long steps,
+struct rerun *trials_run(const struct trials *trials, const struct recipe *recipe, long steps,
                          const char *purpose)
 {
     const struct study *study = trials->study;
@@ -46,7 +33,7 @@ static struct rerun *run(const struct trials *trials, const struct recipe *recip
     return lab_rerun(study->lab, &(struct rerun_request){recipe, purpose, steps, .may_hang = changed});
 }
 
-static bool differ_at_origin(const struct trials *trials, const struct trace *a, const struct trace *b)
+bool trials_differ(const struct trials *trials, const struct trace *a, const struct trace *b)
 {
     const struct study *study = trials->study;
     const struct finding *finding = lab_compare(study->lab, a, b);
@@ -65,7 +52,8 @@ static struct rerun *first_rerun(const struct trials *trials, enum side side)
             rerun = lab->reruns.items[next++];
             rerun = rerun->recipe == study->recipes[side] && rerun->trace && !rerun->counted ? rerun : NULL;
         }
-        if (!rerun && !(rerun = run(trials, study->recipes[side], trials->steps, "to see whether it recurs")))
+        if (!rerun &&
+            !(rerun = trials_run(trials, study->recipes[side], trials->steps, "to see whether it recurs")))
             return NULL;
         rerun->counted = true;
         if (lab_reproduces(lab, study->finding->traces[side], rerun, study->origin))
@@ -82,13 +70,13 @@ static void add_unfixed(struct trials *trials, struct rerun *rerun)
     trials->seconds = rerun->seconds;
     trials->last_steps = rerun->steps;
     if (trials->repeats) {
-        trials->differing += differ_at_origin(trials, trials->firsts[SIDE_A]->trace, rerun->trace);
+        trials->differing += trials_differ(trials, trials->firsts[SIDE_A]->trace, rerun->trace);
         lab_release(trials->study->lab, rerun);
         return;
     }
     size_t index = 0;
     while (index < trials->groups.count &&
-           differ_at_origin(trials, trials->groups.items[index].first->trace, rerun->trace))
+           trials_differ(trials, trials->groups.items[index].first->trace, rerun->trace))
         index++;
     if (index == trials->groups.count)
         LIST_ADD(trials->groups, (struct group){rerun});
@@ -108,7 +96,7 @@ static void forget_unfixed(struct trials *trials)
     trials->groups.count = trials->runs = trials->differing = 0;
 }
 
-static bool run_unfixed(struct trials *trials)
+bool trials_add_unfixed(struct trials *trials)
 {
     const struct study *study = trials->study;
     /* A race that is rare in the origin's step has more chances in a longer run. */
@@ -118,7 +106,7 @@ static bool run_unfixed(struct trials *trials)
         trials->steps = trials->horizon;
     }
     enum side side = trials->repeats ? SIDE_B : trials->runs % SIDES;
-    struct rerun *rerun = run(trials, study->recipes[side], trials->steps, "without the fix");
+    struct rerun *rerun = trials_run(trials, study->recipes[side], trials->steps, "without the fix");
     if (!rerun || rerun_falls_short(rerun, study->origin))
         return false;
     add_unfixed(trials, rerun);
@@ -138,19 +126,16 @@ bool trials_begin(struct trials *trials, const struct study *study)
 {
     *trials = (struct trials){study, origin_steps(study->finding, study->origin)};
     trials->horizon = find_horizon(study, trials->steps);
-    /* These runs must then be alike, as they also give the price. */
-    if (study->recipes[SIDE_B]->steps && study->recipes[SIDE_B]->seconds <= SHORT_SECONDS)
-        trials->steps = 0;
     trials->repeats = true;
     for (int side = 0; side < SIDES; side++) {
         struct rerun *first = trials->firsts[side] = first_rerun(trials, side);
         if (!first)
             return false;
         first->kept = true;
-        trials->repeats &= !differ_at_origin(trials, study->finding->traces[side], first->trace);
+        trials->repeats &= !trials_differ(trials, study->finding->traces[side], first->trace);
     }
     trials->repeats &= (levers_between_runs(study).count > 0 || study->origin->crossed) &&
-                       differ_at_origin(trials, trials->firsts[SIDE_A]->trace, trials->firsts[SIDE_B]->trace);
+                       trials_differ(trials, trials->firsts[SIDE_A]->trace, trials->firsts[SIDE_B]->trace);
     for (int side = trials->repeats ? SIDE_B : SIDE_A; side < SIDES; side++)
         add_unfixed(trials, trials->firsts[side]);
     return true;
@@ -164,7 +149,8 @@ void trials_end(struct trials *trials)
 
 bool trials_recur(struct trials *trials)
 {
-    for (int i = SIDES; trials->differing == 0 && i < MOST_WITHOUT_RECURRENCE && run_unfixed(trials); i++)
+    for (int i = SIDES; trials->differing == 0 && i < MOST_WITHOUT_RECURRENCE && trials_add_unfixed(trials);
+         i++)
         continue;
     return trials->differing > 0;
 }
@@ -174,153 +160,13 @@ bool trials_repeat_again(struct trials *trials)
     const struct study *study = trials->study;
     for (int i = 0; i < FURTHER_REPEATS * SIDES && trials->repeats; i++) {
         struct rerun *rerun =
-            run(trials, study->recipes[i % SIDES], trials->steps, "to see whether it repeats");
+            trials_run(trials, study->recipes[i % SIDES], trials->steps, "to see whether it repeats");
         if (!rerun || rerun_falls_short(rerun, study->origin))
             return false;
-        trials->repeats = !differ_at_origin(trials, trials->firsts[i % SIDES]->trace, rerun->trace);
+        trials->repeats = !trials_differ(trials, trials->firsts[i % SIDES]->trace, rerun->trace);
         lab_release(study->lab, rerun);
     }
     if (!trials->repeats)
         forget_unfixed(trials);
     return trials->repeats;
-}
-
-static const struct recipe *with_levers(const struct trials *trials, struct levers levers, enum side side)
-{
-    const struct study *study = trials->study;
-    return levers_apply(study->lab->arena, levers, study->recipes[side], study->recipes[SIDE_A]);
-}
-
-static const char *trying(const struct trials *trials, struct levers levers)
-{
-    enum {
-        MOST_NAMED = 3
-    };
-    struct arena *arena = trials->study->lab->arena;
-    return levers.count > MOST_NAMED
-               ? arena_format(arena, "with %zu changes", levers.count)
-               : arena_format(arena, "with %s", levers_describe_applied(trials->study, levers));
-}
-
-bool trials_one_varies(struct trials *trials, struct levers levers)
-{
-    const struct study *study = trials->study;
-    bool varies = levers.count == 0 && trials->groups.count > SIDES;
-    for (int side = SIDES - 1; side >= 0 && !varies; side--) {
-        const struct recipe *recipe = with_levers(trials, levers, side);
-        struct rerun *first = run(trials, recipe, trials->steps, "to see whether it repeats");
-        for (int i = 1; first && i < RUNS_TO_SEE_VARIATION && !varies; i++) {
-            struct rerun *rerun = run(trials, recipe, trials->steps, "to see whether it repeats");
-            varies = rerun && differ_at_origin(trials, first->trace, rerun->trace);
-            lab_release(study->lab, rerun);
-        }
-        lab_release(study->lab, first);
-    }
-    return varies;
-}
-
-bool trials_cure(void *context, struct levers levers)
-{
-    struct trials *trials = context;
-    trials->failed = NULL;
-    const struct study *study = trials->study;
-    struct rerun *reruns[SIDES] = {0};
-    bool reached = true;
-    for (int side = 0; side < SIDES && reached; side++) {
-        const struct recipe *recipe = with_levers(trials, levers, side);
-        reruns[side] = recipe == study->recipes[side]
-                           ? trials->firsts[side]
-                           : run(trials, recipe, trials->steps, trying(trials, levers));
-        reached = reruns[side] && !rerun_falls_short(reruns[side], study->origin);
-        if (reruns[side] && !reached) {
-            reruns[side]->kept = true;
-            trials->failed = reruns[side];
-        }
-    }
-    bool cured = reached && !differ_at_origin(trials, reruns[SIDE_A]->trace, reruns[SIDE_B]->trace);
-    for (int side = 0; side < SIDES; side++)
-        lab_release(study->lab, reruns[side]);
-    return cured;
-}
-
-bool trials_provoke(void *context, struct levers levers)
-{
-    struct trials *trials = context;
-    const struct study *study = trials->study;
-    const struct recipe *recipe =
-        levers_apply(study->lab->arena, levers, study->recipes[SIDE_A], study->recipes[SIDE_B]);
-    struct rerun *rerun = run(trials, recipe, trials->steps, "run A with some settings of B");
-    bool provoked = rerun && !rerun_falls_short(rerun, study->origin) &&
-                    differ_at_origin(trials, trials->firsts[SIDE_A]->trace, rerun->trace);
-    lab_release(study->lab, rerun);
-    return provoked;
-}
-
-static struct rerun *run_fixed(struct trials *trials, struct attempt *attempt, enum side side, long steps)
-{
-    struct rerun *rerun = run(trials, attempt->recipes[side], steps, trying(trials, attempt->levers));
-    if (rerun && (rerun_falls_short(rerun, trials->study->origin) ||
-                  (!rerun_succeeded(rerun) && trials->study->finding->reasons.count == 0 &&
-                   !trials->study->finding->by_name.one_failed))) {
-        rerun->kept = true;
-        attempt->failed = rerun;
-        attempt->outcome = FIX_FAILED;
-        return NULL;
-    }
-    return rerun;
-}
-
-static bool add_fixed(struct trials *trials, struct attempt *attempt, const struct trace *reference)
-{
-    struct lab *lab = trials->study->lab;
-    const struct recipe *recipe = trials->study->recipes[SIDE_B];
-    /* One pair of long runs looks for what lies behind; the rest only pass the origin. */
-    bool far = attempt->runs == 0 || recipe->seconds <= SHORT_SECONDS;
-    enum side side = trials->repeats || attempt->runs % SIDES == 0 ? SIDE_B : SIDE_A;
-    struct rerun *rerun = run_fixed(trials, attempt, side, far ? trials->horizon : trials->steps);
-    if (!rerun)
-        return false;
-    attempt->runs++;
-    if (differ_at_origin(trials, reference, rerun->trace)) {
-        attempt->outcome = FIX_FAILED;
-    } else {
-        struct finding *finding = lab_compare(lab, reference, rerun->trace);
-
-        attempt->identical &= finding->verdict == VERDICT_IDENTICAL;
-        attempt->seconds = rerun->steps == trials->last_steps ? rerun->seconds : attempt->seconds;
-        rerun->kept = !attempt->behind && finding->verdict == VERDICT_DIVERGED;
-        attempt->behind = rerun->kept ? finding : attempt->behind;
-    }
-    lab_release(lab, rerun);
-    return attempt->outcome != FIX_FAILED;
-}
-
-struct attempt trials_verify(struct trials *trials, struct levers levers)
-{
-    const struct study *study = trials->study;
-    struct attempt attempt = {levers,
-                              {with_levers(trials, levers, SIDE_A), with_levers(trials, levers, SIDE_B)},
-                              FIX_UNDECIDED,
-                              .luck = 1,
-                              .identical = true};
-    const struct trace *reference = study->finding->traces[SIDE_A];
-    struct rerun *first = NULL;
-    if (attempt.recipes[SIDE_A] != study->recipes[SIDE_A]) {
-        if (!(first = run_fixed(trials, &attempt, SIDE_A, trials->horizon)))
-            return attempt;
-        reference = first->trace;
-    }
-    while (attempt.luck >= enough_luck && attempt.runs < MOST_IN_ARM) {
-        bool fixed_next = attempt.runs < trials->runs;
-        if (fixed_next ? !add_fixed(trials, &attempt, reference) : !run_unfixed(trials))
-            break;
-        attempt.luck = trials_luck(attempt.runs + !trials->repeats, trials->runs, trials->differing);
-    }
-    if (attempt.outcome != FIX_FAILED && attempt.luck < enough_luck)
-        attempt.outcome = FIX_VERIFIED;
-    if (first) {
-        first->kept = attempt.behind != NULL;
-        lab_release(study->lab, first);
-    }
-    return attempt;
 }

@@ -48,7 +48,14 @@ bool trials_recur(struct trials *trials);
  * after all, clears `repeats`. */
 bool trials_repeat_again(struct trials *trials);
 
-/* Whether either command differs from itself at the origin, with these levers in force. */
+struct rerun *trials_run(const struct trials *trials, const struct recipe *recipe, long steps,
+                         const char *purpose);
+bool trials_add_unfixed(struct trials *trials);
+
+/* At the origin, or so early that it cannot show. */
+bool trials_differ(const struct trials *trials, const struct trace *a, const struct trace *b);
+
+/* attempts.c: whether either command differs from itself at the origin, with these levers in force. */
 bool trials_one_varies(struct trials *trials, struct levers levers);
 
 /* One quick try: whether the levers remove the origin. `context` is the trials. */
