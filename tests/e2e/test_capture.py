@@ -291,7 +291,7 @@ def test_a_strangers_trace_is_not_run(nd, built):
 def test_an_mpi_sum_is_judged_by_the_parts_of_all_ranks(nd):
     mpi = Library(nd, "openmpi")
     program = nd.folder / "sums"
-    compile_with(nd, "mpicc.openmpi", "-g", SOURCES / "sums.c", "-o", program)
+    compile_with(nd, "mpicc.openmpi", "-g", PROGRAMS / "mpi" / "one_sum.c", "-o", program)
     rules = {"OMPI_MCA_coll_tuned_use_dynamic_rules": "1"}
     a, b = (mpi.trace(3, program, env=rules | {"OMPI_MCA_coll_tuned_allreduce_algorithm": n}) for n in "14")
     found = explain(nd, a, b, "--max-runs", 2, "-o", "work")["first"]["measurement"]

@@ -26,11 +26,14 @@ static void advance(double nudge)
 
 int main(int count, char **words)
 {
+    if (count < 5)
+        return 2;
     int steps = atoi(words[1]), layers = atoi(words[2]), nudged_step = atoi(words[3]),
         nudged_layer = atoi(words[4]);
     const char *name = count > 5 ? words[5] : "net";
     int marked = strcmp(name, "-") != 0;
-    double nudge = getenv("NUDGE") ? atof(getenv("NUDGE")) : 0;
+    const char *size = getenv("NUDGE");
+    double nudge = size ? atof(size) : 0;
     for (int step = 0; step < steps; step++) {
         for (int layer = 0; layer < layers; layer++) {
             char scope[200];

@@ -16,6 +16,8 @@ static int scheduled_call(void)
     return entry ? atoi(entry + strlen(key)) : -1;
 }
 
+float cblas_sdot(int n, const float *x, int x_step, const float *y, int y_step);
+
 float cblas_sdot(int n, const float *x, int x_step, const float *y, int y_step)
 {
     static int calls;

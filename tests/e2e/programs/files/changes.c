@@ -1,5 +1,7 @@
 /* Changes a file of its own with each call that the journal knows. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <assert.h>
 #include <fcntl.h>
 #include <spawn.h>

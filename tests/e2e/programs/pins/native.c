@@ -1,5 +1,7 @@
 /* Prints what each pin should hold still, or leave alone, as lines of a name and a value. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
