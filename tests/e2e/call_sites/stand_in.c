@@ -1,5 +1,6 @@
 /* Stands in for the runtime and a framework, so that a Python program can ask for its own call site through
  * ctypes. */
+#include "runtime/call_note.h"
 #include "runtime/probe.h"
 
 #include <pthread.h>
@@ -17,6 +18,11 @@ void probe_note(const char *key, const char *value)
 {
     printf("%s=%s\n", key, value);
     fflush(stdout);
+}
+
+void call_note_interpreter(const char *path)
+{
+    (void)path;
 }
 
 __attribute__((constructor)) static void load(void)
