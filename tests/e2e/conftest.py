@@ -34,7 +34,9 @@ def program(name, part):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_state_directory(tmp_path_factory):
+def own_environment(tmp_path_factory):
+    # Some tests trace a pytest of their own.
+    os.environ.pop("PYTEST_ADDOPTS", None)
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
