@@ -28,19 +28,13 @@ static const struct operand *piece(const struct pieces *pieces, uint32_t index)
     return piece_operand(pieces->node, pieces->side, index, pieces->first);
 }
 
-static bool same_row(const struct form *a, const struct form *b)
-{
-    return a->ndim > 0 && a->ndim == b->ndim &&
-           memcmp(a->shape + 1, b->shape + 1, (size_t)(a->ndim - 1) * sizeof *a->shape) == 0;
-}
-
 static struct pieces survey(const struct node *node, enum side side, const struct operand *first)
 {
     struct pieces pieces = {node, side, first, node->piece_count[side], true, true, true, true, true};
     for (uint32_t i = 0; i < pieces.count; i++) {
         const struct operand *operand = piece(&pieces, i);
         pieces.same_shape &= operand->form->shape == first->form->shape;
-        pieces.same_row &= same_row(operand->form, first->form);
+        pieces.same_row &= forms_share_row(operand->form, first->form);
         pieces.same_values &= operand_content(operand) == operand_content(first);
         pieces.hashed &= operand_hashed(operand);
         pieces.sketched &= operand->sketch != NULL;
@@ -191,7 +185,7 @@ struct aspect compare_pieces(struct graph *graph, const struct node *node, const
         aspect = compare_copies(graph, pieces);
     } else if (same_shape && tensor) {
         compare_sums(graph, pieces, &aspect);
-    } else if (tensor && left->same_row && right->same_row && same_row(a->form, b->form)) {
+    } else if (tensor && left->same_row && right->same_row && forms_share_row(a->form, b->form)) {
         aspect.rows[SIDE_A] = left->rows;
         aspect.rows[SIDE_B] = right->rows;
         if (left->rows == right->rows)

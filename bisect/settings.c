@@ -48,11 +48,6 @@ static void free_settings(struct settings *settings)
     free(settings->keys.items);
 }
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static const char *describe_difference(struct arena *arena, const struct setting_difference *difference)
 {
     const char *key = difference->key, *label = setting_rule(key)->label, *dot = strchr(key, '.');
@@ -73,7 +68,7 @@ static void add_difference(struct arena *arena, struct setting_differences *diff
                            const char *a, const char *b)
 {
     struct setting_difference difference = {key, {a, b}};
-    if (same_text(a, b) || !setting_rule(key))
+    if (texts_equal(a, b) || !setting_rule(key))
         return;
     difference.text = describe_difference(arena, &difference);
     LIST_ADD(*differences, difference);
@@ -99,7 +94,7 @@ static const char *own_sources(struct arena *arena, const struct settings *setti
         bool shared = !starts_with(key, "source.") || lookup(other, key);
         for (size_t j = 0; j < other->keys.count && !shared; j++)
             shared = starts_with(other->keys.items[j], "source.") &&
-                     same_text(lookup(settings, key), lookup(other, other->keys.items[j]));
+                     texts_equal(lookup(settings, key), lookup(other, other->keys.items[j]));
         if (!shared)
             list = words_join(arena, list, ", ", named++ < MOST_NAMED ? key + strlen("source.") : "...");
     }
@@ -169,7 +164,7 @@ bool settings_share_source(const struct trace *a, const struct trace *b, bool sa
     bool shared = false;
     for (size_t i = 0; i < left.keys.count; i++) {
         const char *key = left.keys.items[i], *other = lookup(&right, key);
-        shared |= setting_is_source(key) && other && same_text(lookup(&left, key), other) == same_contents;
+        shared |= setting_is_source(key) && other && texts_equal(lookup(&left, key), other) == same_contents;
     }
     free_settings(&left);
     free_settings(&right);

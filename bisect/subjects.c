@@ -47,12 +47,6 @@ static struct piece_list list_peers(struct arena *arena, const struct event *eve
     return (struct piece_list){peers, count};
 }
 
-static bool same_row(const struct form *a, const struct form *b)
-{
-    return a->ndim > 0 && a->ndim == b->ndim &&
-           memcmp(a->shape + 1, b->shape + 1, (size_t)(a->ndim - 1) * sizeof *a->shape) == 0;
-}
-
 static void choose_joining(struct subject *subject, const struct aspect *aspect)
 {
     const struct form *first = aspect->operands[SIDE_A]->form;
@@ -61,7 +55,7 @@ static void choose_joining(struct subject *subject, const struct aspect *aspect)
         for (uint32_t i = 0; i < subject->pieces[side].count; i++) {
             const struct operand *operand = subject->pieces[side].items[i].operand;
             one_count &= operand->form->count == first->count;
-            one_row &= same_row(operand->form, first);
+            one_row &= forms_share_row(operand->form, first);
             hashed &= operand_hashed(operand) && operand->form->dtype == aspect->operands[side]->form->dtype;
             copies &= digest_equal(operand->digest, aspect->operands[side]->digest);
         }

@@ -1,5 +1,6 @@
 #include "explain/caches.h"
 
+#include "util/file_limit.h"
 #include "util/hash.h"
 #include "util/tree.h"
 
@@ -9,7 +10,6 @@
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -97,8 +97,7 @@ static bool is_small(const char *path)
 /* Half a file would be taken for a whole one. */
 static void copy_file(const FTSENT *entry, const char *path)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)entry->fts_statp->st_size >= limit.rlim_cur)
+    if (!within_file_limit((uint64_t)entry->fts_statp->st_size + 1))
         return;
     int from = open(entry->fts_path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     int to = from < 0 ? -1

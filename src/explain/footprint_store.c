@@ -3,12 +3,12 @@
 #include "explain/footprint.h"
 
 #include "job/recipes.h"
+#include "util/file_limit.h"
 #include "util/hash.h"
 
 #include <fcntl.h>
 #include <stddef.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -96,13 +96,12 @@ void footprint_save(struct footprint *footprint, const char *recipe)
 {
     char path[PATH_MAX], *bytes = NULL;
     size_t size = 0;
-    struct rlimit limit;
     FILE *stream = !footprint->partial && footprint_path(path, recipe) ? open_memstream(&bytes, &size) : NULL;
     if (!stream)
         return;
     add_checksums(footprint);
     write_footprint(stream, footprint);
-    bool fits = fclose(stream) == 0 && getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
+    bool fits = fclose(stream) == 0 && within_file_limit(size);
     int file = fits ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     if (file >= 0) {
         bool whole = write(file, bytes, size) == (ssize_t)size;

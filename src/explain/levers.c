@@ -4,6 +4,7 @@
 #include "job/pins.h"
 #include "job/variables.h"
 #include "util/hash.h"
+#include "util/text.h"
 #include "util/words.h"
 
 /* A shell sets these anew for every command. */
@@ -15,11 +16,6 @@ struct levers levers_join(struct arena *arena, struct levers a, struct levers b)
     for (size_t i = 0; i < a.count + b.count; i++)
         items[i] = i < a.count ? a.items[i] : b.items[i - a.count];
     return (struct levers){items, a.count + b.count};
-}
-
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
 static const struct recipe *apply(struct arena *arena, const struct lever *lever, const struct recipe *recipe,
@@ -122,7 +118,7 @@ static void add_variables(struct ranking *ranking, enum side side)
             arena_format(ranking->study->lab->arena, "%.*s", (int)strcspn(*entry, "="), *entry);
         const char *others = recipe_variable(other, name);
         if (!is_shells(name) && !says_extent(name) &&
-            (side == SIDE_A ? !same_text(recipe_variable(own, name), others) : !others))
+            (side == SIDE_A ? !texts_equal(recipe_variable(own, name), others) : !others))
             add_difference(ranking, (struct lever){LEVER_VARIABLE, name});
     }
 }
@@ -133,10 +129,10 @@ struct levers levers_between_runs(const struct study *study)
     const struct recipe *a = study->recipes[SIDE_A], *b = study->recipes[SIDE_B];
     const bool differs[] = {
         [LEVER_CPUS] = a->cpus != b->cpus,
-        [LEVER_PINS] = !same_text(a->pins, b->pins),
-        [LEVER_INPUT] = !same_text(a->input, b->input),
-        [LEVER_DIRECTORY] = !same_text(a->directory, b->directory),
-        [LEVER_COMMAND] = !same_text(recipe_command(arena, a), recipe_command(arena, b)),
+        [LEVER_PINS] = !texts_equal(a->pins, b->pins),
+        [LEVER_INPUT] = !texts_equal(a->input, b->input),
+        [LEVER_DIRECTORY] = !texts_equal(a->directory, b->directory),
+        [LEVER_COMMAND] = !texts_equal(recipe_command(arena, a), recipe_command(arena, b)),
     };
     struct ranking ranking = {study};
     add_variables(&ranking, SIDE_A);

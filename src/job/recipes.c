@@ -1,12 +1,13 @@
 #include "job/recipes.h"
 
+#include "util/file_limit.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -131,8 +132,7 @@ static bool may_write(size_t size)
     enum {
         ROOM_FOR_DURATION = 64
     };
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size + ROOM_FOR_DURATION <= limit.rlim_cur;
+    return within_file_limit(size + ROOM_FOR_DURATION);
 }
 
 void recipes_store(struct launch *launch, const struct launch_request *request)

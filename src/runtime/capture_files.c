@@ -1,12 +1,12 @@
 /* Writes a captured op's folder, within the size that all processes of the job share. */
 #include "runtime/capture.h"
 #include "trace/captures.h"
+#include "util/file_limit.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,13 +17,6 @@ enum {
     /* What an op's folder and manifest count as, so that the size bounds their number too. */
     FOLDER_COST = 4096
 };
-
-static bool within_file_limit(uint64_t size)
-{
-    struct rlimit limit;
-    errno = EFBIG;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
-}
 
 /* The bytes taken so far. Where the file system cannot share a counter, each process has its own. */
 static _Atomic uint64_t *shared_counter(const char *folder)

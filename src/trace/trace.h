@@ -175,6 +175,13 @@ static inline bool op_is_record(const struct traced_op *op)
            strcmp(op->info->name, RECORD_OP_NAME) == 0;
 }
 
+/* Whether their shapes agree in all but the leading dimension. */
+static inline bool forms_share_row(const struct form *a, const struct form *b)
+{
+    return a->ndim > 0 && a->ndim == b->ndim &&
+           memcmp(a->shape + 1, b->shape + 1, (size_t)(a->ndim - 1) * sizeof *a->shape) == 0;
+}
+
 static inline bool operand_written(const struct operand *operand)
 {
     return operand->form->flags & OPERAND_WRITTEN;

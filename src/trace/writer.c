@@ -1,12 +1,13 @@
 #include "trace/blocks.h"
 
+#include "util/file_limit.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 struct writer {
@@ -16,17 +17,6 @@ struct writer {
     _Atomic uint32_t slots, note_blocks, pending;
     char path[];
 };
-
-/* Going past the limit would raise SIGXFSZ in the traced program. */
-static bool within_file_limit(uint64_t length)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY && length > limit.rlim_cur) {
-        errno = EFBIG;
-        return false;
-    }
-    return true;
-}
 
 static bool write_at(int file, const void *data, size_t size, uint64_t offset)
 {
