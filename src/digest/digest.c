@@ -36,6 +36,16 @@ struct digest digest_tensor(const struct tensor_view *tensor)
     return to_digest(strided_digest(best_kernel(), tensor));
 }
 
+struct digest digest_part(const struct tensor_view *tensor, unsigned part, unsigned parts)
+{
+    return to_digest(strided_part(best_kernel(), tensor, part, parts));
+}
+
+struct digest digest_add(struct digest a, struct digest b)
+{
+    return to_digest(residue_add(from_digest(a), from_digest(b)));
+}
+
 struct digest digest_concat(struct digest head, uint64_t head_size, struct digest tail)
 {
     return to_digest(

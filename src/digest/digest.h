@@ -16,6 +16,11 @@ static inline bool digest_equal(struct digest a, struct digest b)
 struct digest digest_bytes(const void *data, size_t size);
 struct digest digest_tensor(const struct tensor_view *tensor);
 
+/* The digests of parts 0 to `parts` - 1 add up to the tensor's. Whatever its strides, the parts are about
+ * equal work if it has many more elements than parts; otherwise some are empty. */
+struct digest digest_part(const struct tensor_view *tensor, unsigned part, unsigned parts);
+struct digest digest_add(struct digest a, struct digest b);
+
 /* The digest of `head_size` bytes with digest `head`, followed by bytes with digest `tail`. */
 struct digest digest_concat(struct digest head, uint64_t head_size, struct digest tail);
 

@@ -39,3 +39,5 @@ extern const struct digest_kernel *const digest_kernels[];
 factor remove_broadcasts(struct layout *layout);
 
 residue strided_digest(const struct digest_kernel *kernel, const struct tensor_view *tensor);
+residue strided_part(const struct digest_kernel *kernel, const struct tensor_view *tensor, unsigned part,
+                     unsigned parts);

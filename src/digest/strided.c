@@ -3,6 +3,8 @@
 #include "digest/kernel.h"
 #include "digest/layout.h"
 
+#include <stdlib.h>
+
 enum {
     GATHER_BYTES = BLOCK_BYTES,
     SHORT_RUN_BYTES = 8 * PREFETCH_BYTES,
@@ -10,7 +12,8 @@ enum {
     REPEAT_MIN_BYTES = 128,
     TILE_MIN_BYTES = 1024,
     TILE_MIN_ROWS = 4,
-    TILE_MIN_COLUMNS = 3
+    TILE_MIN_COLUMNS = 3,
+    EVEN_SHARE = 16 /* with this many indices a part, one more makes little difference */
 };
 
 static residue add_at(residue total, residue piece, uint64_t place)
@@ -144,6 +147,13 @@ static residue digest_runs(const struct digest_kernel *kernel, const struct layo
     return total;
 }
 
+static residue digest_layout(const struct digest_kernel *kernel, struct layout *layout)
+{
+    int gapless = count_gapless_axes(layout);
+    int column_axis = gapless ? find_column_axis(layout) : 0;
+    return column_axis ? digest_tiles(kernel, layout, column_axis) : digest_runs(kernel, layout, gapless);
+}
+
 residue strided_digest(const struct digest_kernel *kernel, const struct tensor_view *tensor)
 {
     struct layout layout;
@@ -152,9 +162,43 @@ residue strided_digest(const struct digest_kernel *kernel, const struct tensor_v
         return kernel->bytes(layout.data, layout.size, PREFETCH_BYTES);
 
     factor repeats = remove_broadcasts(&layout);
-    int gapless = count_gapless_axes(&layout);
-    int column_axis = gapless ? find_column_axis(&layout) : 0;
-    residue once =
-        column_axis ? digest_tiles(kernel, &layout, column_axis) : digest_runs(kernel, &layout, gapless);
-    return residue_scale(once, repeats);
+    return residue_scale(digest_layout(kernel, &layout), repeats);
+}
+
+/* Of the axes that divide evenly enough, the outermost in memory, so that parts share few cache lines.
+ * Failing that, the longest. */
+static struct axis *axis_to_split(struct layout *layout, unsigned parts)
+{
+    struct axis *longest = layout->axes, *outermost = NULL;
+    for (struct axis *axis = layout->axes; axis < layout->axes + layout->axis_count; axis++) {
+        bool even = axis->count % parts == 0 || axis->count / parts >= EVEN_SHARE;
+        if (even && (!outermost || labs(axis->stride) > labs(outermost->stride)))
+            outermost = axis;
+        if (axis->count > longest->count)
+            longest = axis;
+    }
+    return outermost ? outermost : longest;
+}
+
+residue strided_part(const struct digest_kernel *kernel, const struct tensor_view *tensor, unsigned part,
+                     unsigned parts)
+{
+    struct layout layout;
+    layout_of(tensor, &layout);
+    if (layout.size == 0)
+        return 0;
+    factor repeats = remove_broadcasts(&layout);
+    if (layout.axis_count == 0)
+        return part ? 0 : residue_scale(digest_layout(kernel, &layout), repeats);
+
+    struct axis *axis = axis_to_split(&layout, parts);
+    size_t first = (size_t)((uint128)axis->count * part / parts);
+    axis->count = (size_t)((uint128)axis->count * (part + 1) / parts) - first;
+    if (axis->count == 0)
+        return 0;
+    layout.data += (ptrdiff_t)first * axis->stride;
+    factor up = residue_scale(repeats, factor_shift(first * axis->place));
+    if (axis->count == 1)
+        remove_axis(&layout, (int)(axis - layout.axes));
+    return residue_scale(digest_layout(kernel, &layout), up);
 }

@@ -167,6 +167,44 @@ START_TEST(concat_joins_any_split)
 }
 END_TEST
 
+START_TEST(parts_of_any_layout_add_up)
+{
+    uint64_t seed = 7;
+    for (int i = 0; i < 3000; i++) {
+        struct test_tensor tensor;
+        test_tensor_random(&tensor, &seed);
+        unsigned parts = 1 + test_random(&seed) % (i % 4 ? 8 : 70);
+        struct digest total = {0};
+        for (unsigned part = parts; part--;)
+            total = digest_add(total, digest_part(&tensor.view, part, parts));
+        ck_assert_msg(digest_equal(total, digest_bytes(tensor.row_major, tensor.size)), "case %d", i);
+        test_tensor_free(&tensor);
+    }
+}
+END_TEST
+
+/* An element belongs to the part whose digest it changes. */
+START_TEST(parts_are_about_equal)
+{
+    enum {
+        COUNT = 3 * 5 * 70,
+        PARTS = 4
+    };
+    static const int64_t shape[] = {1, 3, 5, 70},
+                         strides[][4] = {{1050, 350, 70, 1}, {1050, 1, 210, 3}, {1, 1, 3, 15}};
+    char data[COUNT] = {0};
+    struct tensor_view view = {data, DTYPE_UINT8, 4, shape, strides[_i]};
+    int shares[PARTS] = {0};
+    for (int at = 0; at < COUNT; data[at++] = 0) {
+        data[at] = 1;
+        for (unsigned part = 0; part < PARTS; part++)
+            shares[part] += number(digest_part(&view, part, PARTS)) != 0;
+    }
+    for (int part = 0; part < PARTS; part++)
+        ck_assert_double_eq_tol(shares[part], (double)COUNT / PARTS, 0.06 * COUNT / PARTS);
+}
+END_TEST
+
 START_TEST(locate_finds_one_changed_element_and_not_two_far_apart)
 {
     enum {
@@ -209,6 +247,8 @@ Suite *test_suite(void)
     tcase_add_test(cases, most_dimensions);
     tcase_add_test(cases, huge_broadcast_is_a_repeated_concat);
     tcase_add_test(cases, concat_joins_any_split);
+    tcase_add_test(cases, parts_of_any_layout_add_up);
+    tcase_add_loop_test(cases, parts_are_about_equal, 0, 3);
     tcase_add_test(cases, locate_finds_one_changed_element_and_not_two_far_apart);
     suite_add_tcase(suite, cases);
     return suite;
