@@ -1,4 +1,4 @@
-/* Two traces in, a finding out. This library does no input or output of its own; docs/bisecting.md has the
+/* Two traces in, a finding out. This library does no input or output of its own; docs/architecture.md has the
  * method. */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* Compares two surveyed traces a window at a time, and only where their fingerprints differ.
- * docs/bisecting.md has the method. */
+ * docs/architecture.md has the method. */
 #pragma once
 
 #include "bisect/bisect.h"

@@ -1,4 +1,4 @@
-/* A finding as JSON; docs/reports.md lists the keys. */
+/* A finding as JSON; docs/json.md lists the keys. */
 #include "report/jobs.h"
 #include "report/json.h"
 #include "report/report.h"
