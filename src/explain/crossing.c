@@ -10,6 +10,7 @@ struct crossing {
     const struct footprint *read, *wrote;
     const struct origin *origin; /* NULL unless the runs diverge */
     bool precedes;               /* the origin */
+    struct names outputs;        /* seen before the origin, never read, and then written anew */
 };
 
 static bool precedes(const struct crossing *crossing, long long pid, uint64_t order, uint32_t step)
@@ -30,6 +31,15 @@ static bool is_work_of(const struct file_use *written, const struct file_facts *
            seen->modified >= written->after.modified;
 }
 
+/* Whether the run wrote that file, or in that folder. */
+static bool is_output(const struct footprint *footprint, const char *path)
+{
+    for (size_t i = 0; i < footprint->files.count; i++)
+        if (footprint->files.items[i]->changed && path_below(footprint->files.items[i]->path, path))
+            return true;
+    return false;
+}
+
 static const char *find_files(struct crossing *crossing, enum touch touch)
 {
     struct arena *arena = &crossing->finding->arena;
@@ -41,9 +51,10 @@ static const char *find_files(struct crossing *crossing, enum touch touch)
             continue;
         bool early = precedes(crossing, seen->pid, seen->order, seen->step);
         /* Many programs look for a file only to write over it. */
+        bool output = touch == TOUCH_LOOK && use->changed;
         if (early || touch == TOUCH_READ)
-            names_add(arena, &names, footprint_name(crossing->read, use->path));
-        crossing->precedes |= early;
+            names_add(arena, output ? &crossing->outputs : &names, footprint_name(crossing->read, use->path));
+        crossing->precedes |= early && !output;
     }
     return names_text(arena, &names);
 }
@@ -63,11 +74,13 @@ static bool lists_folder_of(const struct crossing *crossing, const struct inflow
     return folder == length && strncmp(name, listed, length) == 0;
 }
 
+/* Python lists folders to find modules, and pytest to find tests. */
 static bool is_own_listing(const struct inflow *inflow)
 {
     const struct call_site *site = inflow->site;
+    const char *library = site->frame_count > 0 && !site->frames[0].user ? site->frames[0].file : "";
     return inflow->kind == INFLOW_LISTING && inflow->path && !(inflow->flags & INFLOW_ARCHIVE) &&
-           !(site->frame_count > 0 && !site->frames[0].user && strstr(site->frames[0].file, "importlib"));
+           !strstr(library, "importlib") && !strstr(library, "_pytest/");
 }
 
 static bool listed_alike(const struct trace *trace, const struct inflow *listing)
@@ -95,9 +108,8 @@ static const char *find_listed(struct crossing *crossing)
                 continue;
             for (size_t k = 0; k < crossing->wrote->files.count; k++) {
                 const struct file_use *use = crossing->wrote->files.items[k];
-                const struct file_use *own = footprint_find(crossing->read, use->path);
-                if (use_created(use) && !(own && use_created(own)) &&
-                    lists_folder_of(crossing, inflow, use->path)) {
+                if (use_created(use) && lists_folder_of(crossing, inflow, use->path) &&
+                    !is_output(crossing->read, use->path)) {
                     crossing->precedes = true;
                     return footprint_name(crossing->read, use->path);
                 }
@@ -110,7 +122,7 @@ static const char *find_listed(struct crossing *crossing)
 /* A run may read what the other downloaded or prepared, and still differ for a reason of its own. */
 static bool has_own_reason(const struct origin *origin)
 {
-    if (origin->kind == ORIGIN_COMPUTED)
+    if (origin->kind == ORIGIN_COMPUTED || origin->culprit)
         return true;
     enum entry_kind entry = origin->entries.count ? origin->entries.items->kind : ENTRY_OTHER_FILE;
     if (entry == ENTRY_UNSEEDED || entry == ENTRY_SEED || entry == ENTRY_ENTROPY ||
@@ -131,6 +143,26 @@ static void blame(struct origin *origin, const char *evidence)
     origin->fix = fix_by_own_files;
 }
 
+static bool of_one_command(const struct finding *finding)
+{
+    return strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) == 0;
+}
+
+/* That a program acts on what it is about to replace is rare, so this never displaces the evidence. */
+static void mention_outputs(const struct crossing *crossing)
+{
+    struct finding *finding = crossing->finding;
+    const struct origin *origin = crossing->origin;
+    if (crossing->outputs.count > 0 && origin && !has_own_reason(origin) && origin->entries.count == 0 &&
+        of_one_command(finding))
+        LIST_ADD(finding->origins.items->evidence,
+                 arena_format(&finding->arena,
+                              "run %s found %s from run %s before writing over it, which matters "
+                              "only if the program acts on that",
+                              side_name(crossing->reader), names_text(&finding->arena, &crossing->outputs),
+                              side_name(!crossing->reader)));
+}
+
 static void report(struct crossing *crossing)
 {
     struct finding *finding = crossing->finding;
@@ -143,14 +175,16 @@ static void report(struct crossing *crossing)
         verb = "listed a folder that held";
         files = find_listed(crossing);
     }
-    if (!files)
+    if (!files) {
+        mention_outputs(crossing);
         return;
+    }
     const char *clause = arena_format(&finding->arena, "%s %s %s, which run %s wrote",
                                       side_name(crossing->reader), verb, files, side_name(!crossing->reader));
     LIST_ADD(finding->explanation.first_words,
              arena_format(&finding->arena, "Run %s: the runs did not start alike.", clause));
     /* Another command may be meant to resume, and then its own cause and fix stand. */
-    if (!crossing->origin || strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) != 0)
+    if (!crossing->origin || !of_one_command(finding))
         return;
     if (crossing->precedes && !has_own_reason(crossing->origin))
         blame(finding->origins.items, arena_format(&finding->arena, "run %s", clause));

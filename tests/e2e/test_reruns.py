@@ -361,6 +361,44 @@ def test_a_listing_that_held_the_other_runs_file_is_named(job):
     assert done.stdout.startswith("Run B listed a folder that held out/0") and "state (" in done.stdout
 
 
+@pytest.mark.parametrize("output", ["report.xml", "reports/last.xml"])
+def test_an_output_that_is_only_looked_for_is_no_resume(job, output):
+    program = """
+        import time, ndbisect
+        def test_clock():
+            ndbisect.record("now", time.time())
+    """
+    command = [
+        sys.executable,
+        "-B",
+        "-m",
+        "pytest",
+        job.write("test_clock.py", program),
+        "--junitxml",
+        output,
+    ]
+    for name in "ab":
+        job.run("trace", "-o", f"../{name}", "--", *command, env={"PYTHONPATH": str(ROOT / "python")})
+    report = json.loads(job.run("diff", "../a", "../b", "--json", status=1).stdout)
+    assert report["first_words"] == [] and report["cause"]["kind"] != "state"
+    assert output not in report["cause"]["evidence"][0] and "{run}" not in report["fix"]["text"]
+
+
+def test_a_listing_that_held_only_outputs_is_no_resume(job):
+    program = """
+        import os, time, ndbisect
+        os.listdir()
+        ndbisect.record("now", time.time())
+        os.makedirs("out", exist_ok=True)
+        for name in "log", "out/log":
+            open(name, "w").close()
+    """
+    command = [sys.executable, job.write("job.py", program)]
+    for name in "ab":
+        job.run("trace", "-o", f"../{name}", "--", *command, env={"PYTHONPATH": str(ROOT / "python")})
+    assert json.loads(job.run("diff", "../a", "../b", "--json", status=1).stdout)["first_words"] == []
+
+
 def test_a_shared_download_is_not_blamed_for_another_fault(job):
     count, downloads = tally(job)
     report = check(job, f"[ -e data ] || {{ {count}; echo rows > data; }}; ../measure data -", status=1)
