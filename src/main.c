@@ -23,7 +23,9 @@ static void print_overview(FILE *stream)
           "  ndbisect check -- python train.py\n\n"
           "`ndbisect COMMAND --help` tells more. In a notebook, add the folder that `ndbisect --python-path` "
           "prints to\n"
-          "sys.path; `%load_ext ndbisect` then offers `%%ndbisect`.\n",
+          "sys.path; `%load_ext ndbisect` then offers `%%ndbisect`. `--library-path` prints the library for "
+          "LD_PRELOAD,\n"
+          "and `--include-path` the folder of ndbisect.h.\n",
           stream);
 }
 
@@ -50,14 +52,17 @@ static int run_command(const struct command *command, int count, char **words)
     return command->run(&options);
 }
 
-static int print_python_path(void)
+static int print_path(bool (*find)(char path[PATH_MAX], struct error *error))
 {
     char path[PATH_MAX];
     struct error error;
-    if (!python_package_find(path, &error)) {
+    if (!find(path, &error)) {
         print_message("%s", error.message);
         return EXIT_TROUBLE;
     }
+    if (find == library_find && !preload_can_name(path))
+        print_message(
+            "LD_PRELOAD cannot hold a path with a space, a colon or a dollar: give it a link to this one");
     puts(path);
     return 0;
 }
@@ -74,7 +79,11 @@ static int dispatch(int count, char **words)
     if (strcmp(words[1], "--version") == 0) {
         printf("ndbisect %s (trace format %d)\n", NDBISECT_VERSION, TRACE_VERSION);
     } else if (strcmp(words[1], "--python-path") == 0) {
-        return print_python_path();
+        return print_path(python_package_find);
+    } else if (strcmp(words[1], "--library-path") == 0) {
+        return print_path(library_find);
+    } else if (strcmp(words[1], "--include-path") == 0) {
+        return print_path(header_find);
     } else if (strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0 ||
                strcmp(words[1], "help") == 0) {
         if (count > 2 && (command = find_command(words[2])))

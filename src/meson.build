@@ -1,4 +1,4 @@
-foreach part : ['digest', 'util', 'trace', 'job', 'runtime']
+foreach part : ['digest', 'util', 'trace', 'job']
   subdir(part)
 endforeach
 
@@ -43,16 +43,3 @@ report_sources += files('report/report_streaming.c')
 launcher_sources += files('notebook/execution.c', 'notebook/kernels.c', 'notebook/notebook.c', 'notebook/places.c')
 command_sources += files('cmd/noise.c', 'noise/design.c', 'noise/metric.c', 'noise/pattern.c', 'noise/statistics.c',
   'noise/student.c', 'report/noise_json.c', 'report/noise_text.c')
-
-# The command finds the library relative to itself, so an installation can be moved.
-way_up = '.'
-foreach folder : get_option('bindir').split('/')
-  way_up = way_up / '..'
-endforeach
-config = configuration_data()
-config.set_quoted('LIBDIR', get_option('prefix') / get_option('libdir'))
-config.set_quoted('LIBDIR_FROM_BINDIR', way_up / get_option('libdir'))
-config.set_quoted('DATADIR', get_option('prefix') / get_option('datadir') / 'ndbisect')
-config.set_quoted('DATADIR_FROM_BINDIR', way_up / get_option('datadir') / 'ndbisect')
-run_command('ln', '-sfn', meson.project_source_root() / 'python', meson.project_build_root() / 'python', check: true)
-configure_file(output: 'config.h', configuration: config)

@@ -3,6 +3,3 @@ executable('bench_digest', 'bench_digest.c', link_with: digest_lib, include_dire
 executable('generate_trace', 'generate_trace.c', link_with: [trace_writer_lib, digest_lib], dependencies: [zlib, libm],
   include_directories: includes)
 executable('inflate_trace', 'inflate_trace.c', dependencies: zlib, include_directories: includes)
-if have_cuda
-  subdir('gpu')
-endif

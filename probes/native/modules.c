@@ -50,17 +50,6 @@ struct loaded {
     size_t segment_count;
 };
 
-/* glibc's struct dl_find_object, which older headers lack. */
-struct found_object {
-    unsigned long long flags;
-    const char *start, *end;
-    const struct link_map *map;
-    const void *frame_index;
-    unsigned long long reserved[7];
-};
-
-static int (*find_object)(uintptr_t address, struct found_object *found);
-
 /* The first is the program. */
 static struct loaded initial[MAX_INITIAL];
 static size_t initial_count;
@@ -97,7 +86,6 @@ static int keep_initial(struct dl_phdr_info *info, size_t size, void *unused)
 
 void modules_load(void)
 {
-    find_object = symbol_in(RTLD_DEFAULT, "_dl_find_object");
     dl_iterate_phdr(keep_initial, NULL);
     program_extent = measure(&initial[0]);
 }
@@ -123,9 +111,9 @@ static bool find_loaded(uintptr_t address, struct loaded *loaded)
         *loaded = initial[0];
         return true;
     }
-    if (!find_object)
+    if (!glibc_find_object)
         return dl_iterate_phdr(match_address, &(struct search){address, loaded});
-    if (find_object(address, &found) != 0 || memcmp(found.start, ELFMAG, SELFMAG) != 0)
+    if (glibc_find_object(address, &found) != 0 || memcmp(found.start, ELFMAG, SELFMAG) != 0)
         return false;
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)found.start;
     *loaded = (struct loaded){found.map->l_name, found.map->l_addr,

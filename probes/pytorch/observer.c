@@ -7,6 +7,7 @@
 #include "probes/pytorch/thread.h"
 
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 _Thread_local struct thread this_thread;
@@ -20,7 +21,8 @@ bool thread_is_observed(struct thread *thread)
     if (paused || thread->muted || !probe_recording() || torch.in_parallel_region())
         return false;
     if (thread->role == THREAD_NEW)
-        thread->role = gettid() != getpid() && distributed_is_worker_thread() ? THREAD_GLOO : THREAD_PROGRAM;
+        thread->role =
+            syscall(SYS_gettid) != getpid() && distributed_is_worker_thread() ? THREAD_GLOO : THREAD_PROGRAM;
     return thread->role == THREAD_PROGRAM;
 }
 

@@ -20,6 +20,7 @@
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -238,7 +239,7 @@ void launch_visit(const char *launch_path, enum launch_reach reach,
     if (directory < 0)
         return;
     alignas(struct dirent64) char entries[2048];
-    for (ssize_t size; (size = getdents64(directory, entries, sizeof entries)) > 0;) {
+    for (ssize_t size; (size = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {
         const struct dirent64 *entry;
         for (ssize_t at = 0; at < size; at += entry->d_reclen) {
             struct file_state state;

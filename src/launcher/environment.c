@@ -7,12 +7,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* LD_PRELOAD splits at spaces and colons, and has no way to quote them. */
 bool prepare_library(struct running *running, struct error *error)
 {
     if (!library_find(running->library, error))
         return false;
-    if (!strpbrk(running->library, " :$"))
+    if (preload_can_name(running->library))
         return true;
     running->library_file = open(running->library, O_RDONLY | O_CLOEXEC);
     if (running->library_file < 0)

@@ -63,6 +63,12 @@ bool library_find(char path[PATH_MAX], struct error *error);
 /* The folder that holds the Python package, likewise. */
 bool python_package_find(char path[PATH_MAX], struct error *error);
 
+/* The folder that holds ndbisect.h, likewise. */
+bool header_find(char path[PATH_MAX], struct error *error);
+
+/* LD_PRELOAD splits at spaces and colons, expands dollars, and has no way to quote them. */
+bool preload_can_name(const char *path);
+
 /* program.c: the executable file that a command's name stands for. */
 bool program_find(const char *name, char path[PATH_MAX]);
 

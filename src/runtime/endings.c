@@ -82,7 +82,8 @@ static void mark_group_ended_by_job(pid_t group)
 {
     alignas(struct dirent64) char entries[2048];
     int directory = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (ssize_t size; directory >= 0 && (size = getdents64(directory, entries, sizeof entries)) > 0;) {
+    for (ssize_t size;
+         directory >= 0 && (size = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {
         const struct dirent64 *entry;
         for (ssize_t at = 0; at < size; at += entry->d_reclen) {
             entry = (const struct dirent64 *)(entries + at);

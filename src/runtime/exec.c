@@ -42,6 +42,13 @@ struct call {
     int descriptor;
 };
 
+/* Before glibc 2.36, RTLD_NEXT gives the oldest version, which hands a file that cannot be executed to sh. */
+static spawn_function *next_spawn(const char *name)
+{
+    void *found = dlsym(RTLD_NEXT, name);
+    return found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5") ? dlvsym(RTLD_NEXT, name, "GLIBC_2.15") : found;
+}
+
 /* Another library's constructor may run a program before this library's has run. */
 static void find_next(void)
 {
@@ -50,8 +57,8 @@ static void find_next(void)
     next.execve = dlsym(RTLD_NEXT, "execve");
     next.execvpe = dlsym(RTLD_NEXT, "execvpe");
     next.fexecve = dlsym(RTLD_NEXT, "fexecve");
-    next.posix_spawn = dlsym(RTLD_NEXT, "posix_spawn");
-    next.posix_spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
+    next.posix_spawn = next_spawn("posix_spawn");
+    next.posix_spawnp = next_spawn("posix_spawnp");
 }
 
 void exec_start(void)

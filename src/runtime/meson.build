@@ -23,5 +23,5 @@ runtime = declare_dependency(
   sources: runtime_sources,
   link_with: runtime_parts,
   link_args: ['-Wl,--exclude-libs,ALL', '-Wl,-z,now', '-Wl,-z,nodelete'],
-  dependencies: [cc.find_library('z', static: true), dependency('threads'), dependency('dl')],
+  dependencies: [static_zlib, dependency('threads'), dependency('dl')],
   include_directories: includes)

@@ -29,12 +29,10 @@ void *symbol_in(void *handle, const char *name)
 
 const struct link_map *symbols_object_at(const void *address)
 {
-#ifdef DLFO_EH_SEGMENT_TYPE
-    /* Since glibc 2.35. dladdr1 also searches all of the library's symbols. */
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) == 0)
-        return found.dlfo_link_map;
-#endif
+    /* dladdr1 also searches all of the library's symbols. */
+    struct found_object found;
+    if (glibc_find_object && glibc_find_object((uintptr_t)address, &found) == 0)
+        return found.map;
     Dl_info info;
     struct link_map *object = NULL;
     return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;

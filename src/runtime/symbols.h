@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef void *dlsym_function(void *handle, const char *name);
 
@@ -11,6 +12,19 @@ dlsym_function *symbols_real_dlsym(void);
 
 /* The real dlsym, asked by this library. */
 void *symbol_in(void *handle, const char *name);
+
+/* glibc's struct dl_find_object, which older headers lack. */
+struct found_object {
+    unsigned long long flags;
+    const char *start, *end;
+    const struct link_map *map;
+    const void *frame_index;
+    unsigned long long reserved[7];
+};
+
+/* Null before glibc 2.35, whichever glibc the library was built with. */
+__attribute__((weak)) int glibc_find_object(uintptr_t address,
+                                            struct found_object *found) __asm__("_dl_find_object");
 
 /* The program or library that holds an address, or NULL. */
 const struct link_map *symbols_object_at(const void *address);

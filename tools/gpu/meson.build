@@ -1,5 +1,5 @@
 # `ndbisect doctor` runs these two.
-for_doctor = get_option('libdir') / 'ndbisect-gpu'
+for_doctor = install_dirs['library'] / 'ndbisect-gpu'
 digest_check = executable('digest_check',
   'digest_bandwidth.c', 'digest_card.c', 'digest_check.c', 'digest_samples.c', 'digest_trials.c',
   link_with: digest_lib, dependencies: [libm, dependency('dl')], include_directories: includes,
