@@ -44,8 +44,8 @@ endforeach
 
 install_data('../include/ndbisect.h', install_dir: install_dirs['header'])
 # This copy is for other Pythons, such as a notebook's kernel, which must not see all of site-packages.
-install_subdir('../python/ndbisect', install_dir: install_dirs['python'], exclude_directories: '__pycache__')
-install_data('../python/pyproject.toml', install_dir: install_dirs['python'])
+install_subdir('../python', install_dir: install_dirs['python'], strip_directory: true,
+  exclude_directories: 'ndbisect/__pycache__')
 if get_option('wheel')
   install_subdir('../python/ndbisect', exclude_directories: '__pycache__',
     install_dir: import('python').find_installation().get_install_dir(pure: true))

@@ -36,20 +36,27 @@ def copy_needed(binary: Path, source: Path, target: Path) -> None:
             copy_needed(shutil.copy(source / name, target / name), source, target)
 
 
-def package_of(environment: Path, library: str) -> dict[str, Any]:
+def package_of(environment: Path, file: str) -> tuple[dict[str, Any], Path]:
+    """Its record, and its folder of licences and recipe."""
     records = (json.loads(path.read_bytes()) for path in environment.glob("conda-meta/*.json"))
-    return next(record for record in records if f"lib/{library}" in record["files"])
+    record = next(record for record in records if file in record["files"])
+    info = Path(record["extracted_package_dir"]) / "info"
+    if not info.is_dir():
+        sys.exit(f"tools/wheel: the licences in {info} are gone; remove {environment}, and try again")
+    return record, info
 
 
 def copy_licences(environment: Path, libraries: list[str], target: Path) -> None:
     lines = [NOTICE.format(bundled=BUNDLED)]
     for library in libraries:
-        package = package_of(environment, library)
-        info = Path(package["extracted_package_dir"]) / "info"
+        package, info = package_of(environment, f"lib/{library}")
         for folder in "licenses", "recipe":
             shutil.copytree(info / folder, target / package["name"] / folder, dirs_exist_ok=True)
         lines.append(f"{library}: {package['name']} {package['version']}, {package['license']}")
     (target / "NOTICE").write_text("\n".join(lines) + "\n")
+    # The LGPL must come with the text of the GPL, which elfutils' package lacks.
+    _, info = package_of(environment, "bin/bash")
+    shutil.copy(info / "licenses/COPYING", target / "elfutils/licenses/COPYING")
 
 
 def bundle(tree: Path, environment: Path) -> None:
