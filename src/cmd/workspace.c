@@ -1,6 +1,7 @@
 #include "cmd/workspace.h"
 
 #include "report/terminal.h"
+#include "util/folders.h"
 #include "util/tree.h"
 
 #include <dirent.h>
@@ -28,15 +29,6 @@ static bool check_empty(const char *path, struct error *error)
     return empty || FAIL(error, "cannot record into %s: it is not empty", path);
 }
 
-static void make_with_parents(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
-}
-
 bool workspace_open(struct workspace *workspace, const char *directory, struct error *error)
 {
     const char *temporary = getenv("TMPDIR");
@@ -49,8 +41,7 @@ bool workspace_open(struct workspace *workspace, const char *directory, struct e
     }
     if (snprintf(workspace->path, sizeof workspace->path, "%s", directory) >= (int)sizeof workspace->path)
         return FAIL(error, "cannot record into that directory: %s", strerror(ENAMETOOLONG));
-    make_with_parents(workspace->path);
-    if (mkdir(directory, 0777) != 0 && errno != EEXIST)
+    if (!make_parents(directory, 0777) || (mkdir(directory, 0777) != 0 && errno != EEXIST))
         return FAIL(error, "cannot make %s: %s", directory, strerror(errno));
     return check_empty(directory, error);
 }

@@ -3,6 +3,7 @@
 #include "job/recipes.h"
 #include "job/variables.h"
 #include "report/terminal.h"
+#include "util/folders.h"
 #include "util/hash.h"
 #include "util/text.h"
 
@@ -32,15 +33,6 @@ static const struct {
     {"HF_HOME", "/hub"},      {"HF_HOME", "/datasets"},      {"HF_HOME", "/modules"},
     {"HF_HOME", "/xet"},
 };
-
-void make_parents(const char *path)
-{
-    char parent[PATH_MAX];
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        snprintf(parent, sizeof parent, "%.*s", (int)(slash - path), path);
-        mkdir(parent, 0700);
-    }
-}
 
 bool journals_directory(char path[PATH_MAX])
 {
@@ -125,7 +117,7 @@ struct open_journal *journal_begin(const char *parent, bool keeps, const char *o
     struct open_journal *open = allocate(1, sizeof *open);
     name_prefix(prefix);
     snprintf(folder, sizeof folder, "%s/%sXXXXXX", parent, prefix);
-    make_parents(folder);
+    make_parents(folder, 0700);
     bool made = mkdtemp(folder);
     open->lock = made ? open_log(folder, O_CREAT | O_EXCL) : -1;
     if (open->lock >= 0) {

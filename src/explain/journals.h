@@ -22,8 +22,6 @@ bool journals_directory(char path[PATH_MAX]);
 /* Undoes the runs that a killed ndbisect left, and says so on standard error. */
 void journals_recover(const char *parent);
 
-void make_parents(const char *path);
-
 /* undo.c */
 struct undo_request {
     const char *output; /* a folder for what the run wrote, or NULL to drop that */

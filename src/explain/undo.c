@@ -1,6 +1,7 @@
 #include "explain/journals.h"
 
 #include "report/terminal.h"
+#include "util/folders.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -79,7 +80,7 @@ static void save_output(const struct undoing *undoing, const struct file_use *us
     const char *output = undoing->request->output, *name = footprint_name(undoing->footprint, use->path);
     if (!output || snprintf(path, sizeof path, "%s/%s", output, name) >= PATH_MAX)
         return;
-    make_parents(path);
+    make_parents(path, 0700);
     struct file_facts facts = facts_at(use->path);
     /* One with other names may be a file from before the run, which is yet to be put back. */
     if (!goes || facts.links > 1 || link(use->path, path) != 0)
@@ -108,7 +109,7 @@ static void save_work_of_others(struct undoing *undoing, const struct file_use *
         return;
     int cause = ENAMETOOLONG;
     if (snprintf(path, sizeof path, "%s.saved%s", undoing->journal->folder, use->path) < PATH_MAX) {
-        make_parents(path);
+        make_parents(path, 0700);
         cause = use->replaced_by_other && link(use->path, path) == 0
                     ? 0
                     : copy_file(use->path, path, O_CREAT | O_EXCL, 0600);

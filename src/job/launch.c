@@ -11,6 +11,7 @@
 #include "trace/names.h"
 #include "trace/wrappers.h"
 #include "trace/writer.h"
+#include "util/folders.h"
 #include "util/hash.h"
 
 #include <dirent.h>
@@ -31,18 +32,9 @@ enum {
 
 static bool make_directories(const char *directory, bool *made)
 {
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s", directory) >= (int)sizeof path) {
-        errno = ENAMETOOLONG;
+    if (!make_parents(directory, 0777))
         return false;
-    }
-    for (char *slash = path; *slash && (slash = strchr(slash + 1, '/')) && slash[1];) {
-        *slash = '\0';
-        if (access(path, F_OK) != 0 && mkdir(path, 0777) != 0 && errno != EEXIST)
-            return false;
-        *slash = '/';
-    }
-    *made = mkdir(path, 0777) == 0;
+    *made = mkdir(directory, 0777) == 0;
     return *made || errno == EEXIST;
 }
 

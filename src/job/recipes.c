@@ -1,6 +1,7 @@
 #include "job/recipes.h"
 
 #include "util/file_limit.h"
+#include "util/folders.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,16 +62,12 @@ bool recipes_path(char path[PATH_MAX], const char *id)
     return true;
 }
 
-static int create_private(char *path)
+static int create_private(const char *path)
 {
     int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file = open(path, flags, 0600);
     if (file >= 0 || errno != ENOENT)
         return file;
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
+    make_parents(path, 0700);
     return open(path, flags, 0600);
 }
 
