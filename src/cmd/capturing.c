@@ -7,18 +7,10 @@
 
 #include <dirent.h>
 
-static const char *setting(const struct options *options, enum option_id option, const char *variable)
-{
-    if (option_given(options, option))
-        setenv(variable, options->texts[option], true);
-    const char *value = getenv(variable);
-    return value && *value ? value : NULL;
-}
-
 bool capturing_begin(const struct options *options, struct error *error)
 {
-    const char *text = setting(options, OPTION_CAPTURE, VARIABLE_CAPTURE);
-    const char *size = setting(options, OPTION_CAPTURE_SIZE, VARIABLE_CAPTURE_SIZE);
+    const char *text = option_setting(options, OPTION_CAPTURE, VARIABLE_CAPTURE);
+    const char *size = option_setting(options, OPTION_CAPTURE_SIZE, VARIABLE_CAPTURE_SIZE);
     if (!text)
         return !option_given(options, OPTION_CAPTURE_SIZE) || FAIL(error, "--capture-size needs --capture");
     struct selection selection;

@@ -36,11 +36,6 @@ bool take_attempt(struct trace *trace, long number, struct error *error)
     return true;
 }
 
-static void show_stage(const char *stage)
-{
-    progress_show("%s", stage);
-}
-
 /* Two regions of one trace are cut from one reading of it. */
 static bool same_directory(const char *a, const char *b)
 {
@@ -52,7 +47,7 @@ static bool same_directory(const char *a, const char *b)
 static struct finding *compare(const struct trace *const traces[SIDES],
                                const struct named_region *const regions[SIDES], const struct options *options)
 {
-    const struct bisect_options settings = {options->tolerance, show_stage,
+    const struct bisect_options settings = {options->tolerance, progress_stage,
                                             option_given(options, OPTION_HTML),
                                             .steps = (uint32_t)option_number(options, OPTION_FIRST_STEPS, 0)};
     if (regions[SIDE_A] || regions[SIDE_B])

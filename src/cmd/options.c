@@ -256,6 +256,14 @@ void options_print_help(const struct command *command)
     printf("\n%s", command->details);
 }
 
+const char *option_setting(const struct options *options, enum option_id option, const char *variable)
+{
+    if (option_given(options, option))
+        setenv(variable, options->texts[option], true);
+    const char *text = getenv(variable);
+    return text && *text ? text : NULL;
+}
+
 int usage_error(const struct command *command, const char *message)
 {
     print_message("%s; see `ndbisect %s --help`", message, command->name);

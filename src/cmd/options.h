@@ -105,6 +105,10 @@ static inline long option_number(const struct options *options, enum option_id o
     return option_given(options, option) ? options->numbers[option] : otherwise;
 }
 
+/* Puts the option, if it was given, in its variable for the runs to come. Returns the variable's value; NULL
+ * if that is empty. */
+const char *option_setting(const struct options *options, enum option_id option, const char *variable);
+
 /* `words[0]` is the command's name. */
 bool options_parse(const struct command *command, int count, char **words, struct options *options,
                    struct error *error);

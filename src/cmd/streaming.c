@@ -38,11 +38,6 @@ static void show_survey(void *context, uint64_t done, uint64_t total)
     progress_show("reading the traces: %" PRIu64 " of %" PRIu64 " files done", done, total);
 }
 
-static void show_stage(const char *stage)
-{
-    progress_show("%s", stage);
-}
-
 static struct trace *read_window(const struct survey *survey, const bool *wanted, struct error *error)
 {
     struct trace *window = survey_window(survey, wanted, error);
@@ -54,7 +49,7 @@ static struct trace *read_window(const struct survey *survey, const bool *wanted
 static bool stream(struct comparison *comparison, const struct options *options, double limit,
                    const char **doubt, struct error *error)
 {
-    const struct bisect_options settings = {options->tolerance, show_stage,
+    const struct bisect_options settings = {options->tolerance, progress_stage,
                                             .steps = (uint32_t)option_number(options, OPTION_FIRST_STEPS, 0)};
     struct trace *const *traces = comparison->traces;
     struct sectioning sectioning =

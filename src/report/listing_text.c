@@ -59,12 +59,6 @@ const char *listing_notes(struct arena *arena, const struct trace *trace, const 
     return list;
 }
 
-static void print_if_known(const char *label, const char *text)
-{
-    if (text)
-        print_row(stdout, label, STYLE_PLAIN, text);
-}
-
 static const char *describe_machine(struct arena *arena, const struct trace *trace)
 {
     const char *text = trace_note(trace, "host");
@@ -130,23 +124,23 @@ static void print_summary(struct arena *arena, const struct trace *trace)
                             coverage.ranks > 1 ? arena_format(arena, " on %d ranks", coverage.ranks) : ""));
     fputs("\n\n", stdout);
     if (trace->launches.count > 0) {
-        print_if_known("command", describe_command(arena, &trace->launches.items[0]));
-        print_if_known("ending", describe_ending(
-                                     arena, &(trace->whole ? trace->whole : trace)->launches.items[0].state));
+        print_row(stdout, "command", STYLE_PLAIN, describe_command(arena, &trace->launches.items[0]));
+        print_row(stdout, "ending", STYLE_PLAIN,
+                  describe_ending(arena, &(trace->whole ? trace->whole : trace)->launches.items[0].state));
     }
     print_attempts(arena, trace);
-    print_if_known("commit", trace_note(trace, "git.commit"));
-    print_if_known("machine", describe_machine(arena, trace));
-    print_if_known("features", trace_note(trace, "cpu.features"));
-    print_if_known("gpu", trace_note(trace, "gpu.model"));
-    print_if_known("audit", listing_notes(arena, trace, "audit.", ": "));
-    print_if_known("probes", listing_notes(arena, trace, "probe.", NULL));
-    print_if_known("packages", listing_notes(arena, trace, "package.", " "));
-    print_if_known("settings", listing_notes(arena, trace, "env.", "="));
-    print_if_known("modes", describe_modes(arena, trace));
-    print_if_known("sketches", trace->has_sketches ? "recorded" : NULL);
+    print_row(stdout, "commit", STYLE_PLAIN, trace_note(trace, "git.commit"));
+    print_row(stdout, "machine", STYLE_PLAIN, describe_machine(arena, trace));
+    print_row(stdout, "features", STYLE_PLAIN, trace_note(trace, "cpu.features"));
+    print_row(stdout, "gpu", STYLE_PLAIN, trace_note(trace, "gpu.model"));
+    print_row(stdout, "audit", STYLE_PLAIN, listing_notes(arena, trace, "audit.", ": "));
+    print_row(stdout, "probes", STYLE_PLAIN, listing_notes(arena, trace, "probe.", NULL));
+    print_row(stdout, "packages", STYLE_PLAIN, listing_notes(arena, trace, "package.", " "));
+    print_row(stdout, "settings", STYLE_PLAIN, listing_notes(arena, trace, "env.", "="));
+    print_row(stdout, "modes", STYLE_PLAIN, describe_modes(arena, trace));
+    print_row(stdout, "sketches", STYLE_PLAIN, trace->has_sketches ? "recorded" : NULL);
     if (extent_is_partial(&coverage.extent) || coverage.extent.detail != DETAIL_OP)
-        print_if_known("recorded", describe_extent_options(arena, &coverage.extent));
+        print_row(stdout, "recorded", STYLE_PLAIN, describe_extent_options(arena, &coverage.extent));
     listing_print_regions(arena, trace);
     if (trace->op_count > 0)
         print_coverage(arena, &coverage);

@@ -108,23 +108,17 @@ const char *describe_rounding(struct arena *arena, const struct measurement *mea
                         measurement->nearer < 0 ? "neither" : side_name(measurement->nearer));
 }
 
-static void print_if_known(const char *label, enum style style, const char *text)
-{
-    if (text)
-        print_row(stdout, label, style, text);
-}
-
 void print_operands(struct arena *arena, const struct origin *origin)
 {
     const struct measurement *measurement = &origin->measurement;
     const char *measured = measurement->tensor ? describe_measurement(arena, origin) : NULL;
     bool own = measured && !measurement->other_op;
-    print_if_known("inputs", STYLE_PLAIN, own && measurement->of_input ? measured : origin->inputs);
-    print_if_known("output", STYLE_PLAIN, own && !measurement->of_input ? measured : origin->output);
-    print_if_known("measured", STYLE_PLAIN, own ? NULL : measured);
+    print_row(stdout, "inputs", STYLE_PLAIN, own && measurement->of_input ? measured : origin->inputs);
+    print_row(stdout, "output", STYLE_PLAIN, own && !measurement->of_input ? measured : origin->output);
+    print_row(stdout, "measured", STYLE_PLAIN, own ? NULL : measured);
     if (measurement->obstacle)
         print_row(stdout, "", STYLE_DIM, arena_format(arena, "not measured: %s", measurement->obstacle));
-    print_if_known("accuracy", STYLE_PLAIN, describe_rounding(arena, measurement));
+    print_row(stdout, "accuracy", STYLE_PLAIN, describe_rounding(arena, measurement));
     for (int side = 0; measured && side < SIDES; side++)
         print_row(stdout, side == SIDE_A ? "tensors" : "", STYLE_DIM, measurement->files[side]);
 }

@@ -9,12 +9,6 @@
 
 #include <string.h>
 
-static void print_if_known(const char *label, const char *text)
-{
-    if (text)
-        print_row(stdout, label, STYLE_PLAIN, text);
-}
-
 static const char *describe_what(struct arena *arena, const struct origin *origin)
 {
     const struct op_info *info = origin->at.op->info;
@@ -131,9 +125,9 @@ void print_origin(struct arena *arena, const struct finding *finding, const stru
     const struct op_info *info = origin->at.op->info;
     print_row(stdout, "op", STYLE_BOLD, describe_what(arena, origin));
     print_inside(arena, &origin->at);
-    print_if_known("node", info->node);
-    print_if_known("layer", origin->at.layer);
-    print_if_known("process", describe_process(arena, finding, origin));
+    print_row(stdout, "node", STYLE_PLAIN, info->node);
+    print_row(stdout, "layer", STYLE_PLAIN, origin->at.layer);
+    print_row(stdout, "process", STYLE_PLAIN, describe_process(arena, finding, origin));
     print_source(arena, &origin->at);
     if (!finding->sharding.present)
         print_counterpart(arena, origin);
@@ -142,7 +136,7 @@ void print_origin(struct arena *arena, const struct finding *finding, const stru
     print_solo(arena, &origin->solo);
     if (origin->inside.outcome != INSIDE_UNKNOWN)
         print_row(stdout, "inside", STYLE_PLAIN, describe_replay(arena, &origin->inside));
-    print_if_known("arose", origin->interval);
+    print_row(stdout, "arose", STYLE_PLAIN, origin->interval);
     if (origin->recurrences > 0)
         print_row(stdout, "again", STYLE_PLAIN,
                   arena_format(arena, "a new difference begins at this op %s more",

@@ -122,7 +122,8 @@ static void print_lines(FILE *stream, const char *label, enum style style, const
 
 void print_row(FILE *stream, const char *label, enum style style, const char *text)
 {
-    print_lines(stream, label, style, text, true);
+    if (text)
+        print_lines(stream, label, style, text, true);
 }
 
 void print_command_row(FILE *stream, const char *label, const char *command)
@@ -168,6 +169,11 @@ void progress_show(const char *format, ...)
     print_text(stderr, STYLE_DIM, line);
     fputs("\033[K", stderr);
     progress_visible = true;
+}
+
+void progress_stage(const char *stage)
+{
+    progress_show("%s", stage);
 }
 
 void progress_clear(void)

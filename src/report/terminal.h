@@ -18,7 +18,8 @@ enum style {
  * not under NO_COLOR. */
 void print_text(FILE *stream, enum style style, const char *text);
 
-/* An indented row of a two-column table, wrapped at spaces. `label` may be "". */
+/* An indented row of a two-column table, wrapped at spaces. `label` may be ""; without `text` there is no
+ * row. */
 void print_row(FILE *stream, const char *label, enum style style, const char *text);
 
 /* Not wrapped: pasted into a shell, half a command would run. */
@@ -30,6 +31,7 @@ __attribute__((format(printf, 1, 2))) void print_message(const char *format, ...
 /* One line on standard error that each call overwrites. It appears only on a terminal, and only once the work
  * has taken a moment. */
 __attribute__((format(printf, 1, 2))) void progress_show(const char *format, ...);
+void progress_stage(const char *stage);
 void progress_clear(void);
 
 /* The length of the UTF-8 character that starts `text`; 0 if it is malformed. */
