@@ -12,8 +12,8 @@ report_sources += custom_target('page_style', input: ['../probes/api/quote.sed',
 lines_sources = files('lines/binary.c', 'lines/elf_file.c', 'lines/frames.c', 'lines/lines.c', 'lines/names.c',
   'lines/source_text.c')
 launcher_sources = files('launcher/descendants.c', 'launcher/environment.c', 'launcher/launcher.c',
-  'launcher/library.c', 'launcher/program.c', 'launcher/signals.c')
-command_sources = files('main.c', 'cmd/check.c', 'cmd/compare.c', 'cmd/diff.c', 'cmd/input.c', 'cmd/options.c',
+  'launcher/input.c', 'launcher/library.c', 'launcher/program.c', 'launcher/signals.c')
+command_sources = files('main.c', 'cmd/check.c', 'cmd/compare.c', 'cmd/diff.c', 'cmd/options.c',
   'cmd/show.c', 'cmd/trace.c', 'cmd/workspace.c')
 command_sources += files('cmd/capturing.c', 'explain/capture.c', 'explain/elements.c', 'explain/joining.c',
   'explain/measure.c', 'explain/npy.c', 'explain/plan.c', 'explain/recapture.c', 'explain/references.c',

@@ -1,7 +1,6 @@
 /* ndbisect check */
 #include "cmd/compare.h"
 #include "cmd/experiments.h"
-#include "cmd/input.h"
 #include "cmd/recording.h"
 #include "cmd/until_fail.h"
 #include "cmd/workspace.h"
@@ -10,6 +9,7 @@
 #include "explain/guard.h"
 #include "explain/shake.h"
 #include "job/recipes.h"
+#include "launcher/input.h"
 #include "launcher/launcher.h"
 #include "report/terminal.h"
 #include "trace/describe.h"

@@ -1,6 +1,5 @@
 #include "cmd/workspace.h"
 
-#include "report/terminal.h"
 #include "util/folders.h"
 #include "util/tree.h"
 
@@ -9,11 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-enum {
-    ENDING_BYTES = 4096,
-    ENDING_LINES = 12
-};
 
 static bool check_empty(const char *path, struct error *error)
 {
@@ -51,23 +45,4 @@ bool workspace_discard(const struct workspace *workspace)
     if (workspace->temporary)
         tree_remove(workspace->path);
     return workspace->temporary;
-}
-
-void print_log_ending(const char *path)
-{
-    char text[ENDING_BYTES + 1], *lines[ENDING_LINES], *rest;
-    FILE *log = fopen(path, "re");
-    if (!log)
-        return;
-    fseek(log, -ENDING_BYTES, SEEK_END);
-    text[fread(text, 1, ENDING_BYTES, log)] = '\0';
-    fclose(log);
-    size_t count = 0;
-    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest))
-        lines[count++ % ENDING_LINES] = line;
-    for (size_t i = count > ENDING_LINES ? count - ENDING_LINES : 0; i < count; i++) {
-        fputs("  | ", stderr);
-        print_text(stderr, STYLE_PLAIN, lines[i % ENDING_LINES]);
-        fputc('\n', stderr);
-    }
 }

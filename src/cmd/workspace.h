@@ -15,6 +15,3 @@ bool workspace_open(struct workspace *workspace, const char *directory, struct e
 
 /* Deletes the directory if it is temporary; returns whether it was. */
 bool workspace_discard(const struct workspace *workspace);
-
-/* Copies the last lines of a run's output to standard error. */
-void print_log_ending(const char *path);

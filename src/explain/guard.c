@@ -1,6 +1,5 @@
 #include "explain/guard.h"
 
-#include "cmd/workspace.h"
 #include "explain/journals.h"
 #include "job/variables.h"
 #include "report/terminal.h"

@@ -1,10 +1,10 @@
 #include "explain/lab.h"
 
 #include "bisect/by_name.h"
-#include "cmd/input.h"
 #include "explain/caches.h"
 #include "explain/guard.h"
 #include "job/variables.h"
+#include "launcher/input.h"
 #include "lines/lines.h"
 #include "report/terminal.h"
 #include "util/hash.h"

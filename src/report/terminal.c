@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 enum {
+    ENDING_BYTES = 4096,
+    ENDING_LINES = 12,
     LABEL_WIDTH = 9,
     INDENT = 2,
     WIDEST = 120,
@@ -142,6 +144,25 @@ void print_message(const char *format, ...)
     fputs("ndbisect: ", stderr);
     print_text(stderr, STYLE_PLAIN, message);
     fputc('\n', stderr);
+}
+
+void print_log_ending(const char *path)
+{
+    char text[ENDING_BYTES + 1], *lines[ENDING_LINES], *rest;
+    FILE *log = fopen(path, "re");
+    if (!log)
+        return;
+    fseek(log, -ENDING_BYTES, SEEK_END);
+    text[fread(text, 1, ENDING_BYTES, log)] = '\0';
+    fclose(log);
+    size_t count = 0;
+    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest))
+        lines[count++ % ENDING_LINES] = line;
+    for (size_t i = count > ENDING_LINES ? count - ENDING_LINES : 0; i < count; i++) {
+        fputs("  | ", stderr);
+        print_text(stderr, STYLE_PLAIN, lines[i % ENDING_LINES]);
+        fputc('\n', stderr);
+    }
 }
 
 static long long progress_due;

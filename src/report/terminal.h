@@ -28,6 +28,9 @@ void print_command_row(FILE *stream, const char *label, const char *command);
 /* "ndbisect: ..." on standard error. */
 __attribute__((format(printf, 1, 2))) void print_message(const char *format, ...);
 
+/* Copies the last lines of a run's output to standard error. */
+void print_log_ending(const char *path);
+
 /* One line on standard error that each call overwrites. It appears only on a terminal, and only once the work
  * has taken a moment. */
 __attribute__((format(printf, 1, 2))) void progress_show(const char *format, ...);

@@ -1,4 +1,4 @@
-#include "cmd/input.h"
+#include "launcher/input.h"
 
 #include <errno.h>
 #include <fcntl.h>
