@@ -51,11 +51,6 @@ static inline void cell_add(struct cell *sum, const struct cell *cell)
     sum->distance = cell->distance > sum->distance ? cell->distance : sum->distance;
 }
 
-static inline size_t cell_ops(const struct cell *cell)
-{
-    return cell->agreeing + cell->differing + cell->lone + cell->uncompared;
-}
-
 /* The last step or op of a column. */
 static inline uint64_t overview_last_in(const struct overview *overview, size_t column)
 {

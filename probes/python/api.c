@@ -69,7 +69,7 @@ bool python_running(void)
 }
 
 /* PyGILState_Check would not do: it always says yes once there has been a second interpreter. */
-bool python_lock_held(void)
+static bool python_lock_held(void)
 {
     PyThreadState *thread = py.PyGILState_GetThisThreadState();
     return thread && thread == running_thread();

@@ -33,8 +33,7 @@ enum {
     METH_NOARGS = 4,
     METH_O = 8,
     METH_FASTCALL = 128,
-    PY_FILE_INPUT = 257,
-    PY_EVAL_INPUT = 258
+    PY_FILE_INPUT = 257
 };
 
 /* In every CPython from 3.9 on. */
@@ -156,8 +155,6 @@ bool python_bind(void);
 
 /* False before the interpreter has started, and once it has begun to shut down. */
 bool python_running(void);
-
-bool python_lock_held(void);
 
 /* What python_enter has set aside. */
 struct python_visit {

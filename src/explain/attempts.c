@@ -9,7 +9,9 @@ enum {
 
 static const double enough_luck = 0.01;
 
-double trials_luck(unsigned fixed, unsigned unfixed, unsigned differing)
+/* The chance that all of `differing` runs are among the `unfixed`, and none among the `fixed`, if the fix
+ * does nothing: Fisher's exact test. */
+static double trials_luck(unsigned fixed, unsigned unfixed, unsigned differing)
 {
     double luck = 1;
     for (unsigned i = 0; i < differing; i++)

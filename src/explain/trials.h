@@ -66,9 +66,5 @@ bool trials_provoke(void *context, struct levers levers);
 
 struct attempt trials_verify(struct trials *trials, struct levers levers);
 
-/* The chance that all of `differing` runs are among the `unfixed`, and none among the `fixed`, if the fix
- * does nothing: Fisher's exact test. */
-double trials_luck(unsigned fixed, unsigned unfixed, unsigned differing);
-
 /* price.c */
 void measure_price(const struct trials *trials, const struct attempt *attempt, struct proof *proof);

@@ -152,6 +152,14 @@ json_t *json_stream(const struct stream_place *place)
                      "unordered", unordered);
 }
 
+json_t *json_texts(const char *const *texts, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_text(texts[i]));
+    return array;
+}
+
 json_t *json_finite(double number)
 {
     return isfinite(number) ? json_real(number) : json_null();

@@ -11,6 +11,7 @@ enum {
 
 /* null for NULL. Bytes that are not UTF-8 become U+FFFD. */
 json_t *json_text(const char *text);
+json_t *json_texts(const char *const *texts, size_t count);
 
 /* null for NaN and the infinities. */
 json_t *json_finite(double number);

@@ -71,7 +71,7 @@ static json_t *json_summary(const struct trace *trace)
     struct coverage coverage;
     coverage_measure(trace, &arena, &coverage);
     json_t *launches = json_array(), *processes = json_array(), *gaps = json_array(),
-           *problems = json_array();
+           *problems = json_texts(coverage.problems.items, coverage.problems.count);
     for (size_t i = 0; i < trace->launches.count; i++)
         json_array_append_new(launches, json_launch(&trace->launches.items[i]));
     for (size_t i = 0; i < trace->processes.count; i++)
@@ -81,8 +81,6 @@ static json_t *json_summary(const struct trace *trace)
         json_array_append_new(gaps, json_pack("{so so sI}", "op", json_text(gap->op), "reason",
                                               json_text(gap->reason), "count", (json_int_t)gap->count));
     }
-    for (size_t i = 0; i < coverage.problems.count; i++)
-        json_array_append_new(problems, json_text(coverage.problems.items[i]));
     json_t *summary =
         json_pack("{si sI sI si sI sb so so so so}", "schema", JSON_SCHEMA, "ops",
                   (json_int_t)trace->op_count, "steps", (json_int_t)coverage.steps, "ranks", coverage.ranks,

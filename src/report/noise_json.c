@@ -53,9 +53,7 @@ void noise_print_json(const struct noise_report *report)
                                            [NOISE_INCONCLUSIVE] = "inconclusive"};
     const struct noise *noise = report->noise;
     const struct explanation *explanation = report->explanation;
-    json_t *notes = json_array();
-    for (size_t i = 0; i < explanation->cautions.count; i++)
-        json_array_append_new(notes, json_text(explanation->cautions.items[i]));
+    json_t *notes = json_texts(explanation->cautions.items, explanation->cautions.count);
     json_print(json_pack("{si ss so so so so so so so sI so so so}", "schema", JSON_SCHEMA, "verdict",
                          verdicts[noise->verdict], "error", json_text(noise->reason), "a",
                          json_side(report, SIDE_A), "b", json_side(report, SIDE_B), "difference",

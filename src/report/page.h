@@ -18,9 +18,6 @@ struct page {
 /* Only the format is markup: each %s is shown as text, whatever it holds. */
 __attribute__((format(printf, 2, 3))) void page_put(struct page *page, const char *format, ...);
 
-/* "step 3", "steps 10 to 19" or "ops 1 to 500", for the overview's columns from `first` to `last`. */
-const char *page_span(struct page *page, size_t first, size_t last);
-
 /* A round distance between labels, such that a length has at most `most` of them. */
 double page_tick(double length, int most);
 

@@ -39,7 +39,8 @@ static enum shade shade_of(const struct cell *cell, struct palette palette)
                               : SHADE_EMPTY;
 }
 
-const char *page_span(struct page *page, size_t first, size_t last)
+/* "step 3", "steps 10 to 19" or "ops 1 to 500", for the overview's columns from `first` to `last`. */
+static const char *page_span(struct page *page, size_t first, size_t last)
 {
     const struct overview *overview = &page->finding->overview;
     uint64_t start = first * overview->width, end = overview_last_in(overview, last);

@@ -25,9 +25,7 @@ void print_files(struct arena *arena, const struct explanation *explanation)
 
 json_t *json_files(const struct explanation *explanation)
 {
-    json_t *words = json_array();
-    for (size_t i = 0; i < explanation->first_words.count; i++)
-        json_array_append_new(words, json_text(explanation->first_words.items[i]));
+    json_t *words = json_texts(explanation->first_words.items, explanation->first_words.count);
     return json_pack("{so s{so so} so}", "first_words", words, "files", "undone",
                      json_text(explanation->undone), "output", json_text(explanation->output), "offline",
                      json_text(explanation->trackers));

@@ -112,9 +112,7 @@ static json_t *json_entries(const struct origin *origin)
 
 static json_t *json_origin(struct arena *arena, const struct finding *finding, const struct origin *origin)
 {
-    json_t *evidence = json_array();
-    for (size_t i = 0; i < origin->evidence.count; i++)
-        json_array_append_new(evidence, json_text(origin->evidence.items[i]));
+    json_t *evidence = json_texts(origin->evidence.items, origin->evidence.count);
     const struct child *call = origin->at.child ? child_call(origin->at.child) : NULL;
     json_t *inside =
         json_pack("{so so so so}", "backend", json_text(origin->at.op->info->kernel), "call",
@@ -165,9 +163,8 @@ static json_t *json_sharding(struct arena *arena, const struct finding *finding)
 
 static json_t *json_circumstances(const struct finding *finding)
 {
-    json_t *reasons = json_array(), *settings = json_array(), *warnings = json_array();
-    for (size_t i = 0; i < finding->reasons.count; i++)
-        json_array_append_new(reasons, json_text(finding->reasons.items[i]));
+    json_t *reasons = json_texts(finding->reasons.items, finding->reasons.count), *settings = json_array(),
+           *warnings = json_array();
     for (size_t i = 0; i < finding->differences.count; i++) {
         const struct setting_difference *difference = &finding->differences.items[i];
         json_array_append_new(settings, json_pack("{so so so}", "key", json_text(difference->key), "a",

@@ -59,7 +59,8 @@ static const char *describe_count(struct arena *arena, const struct measurement 
     return text;
 }
 
-const char *describe_measurement(struct arena *arena, const struct origin *origin)
+/* "float32[512,64]: 212 of 32,768 elements differ, by at most 2 ulp", for a measurement with a tensor. */
+static const char *describe_measurement(struct arena *arena, const struct origin *origin)
 {
     const struct measurement *measurement = &origin->measurement;
     const char *tensor = measurement->tensor,
@@ -94,7 +95,8 @@ static const char *describe_verdict(struct arena *arena, const struct measuremen
                                                                                    : "B is");
 }
 
-const char *describe_rounding(struct arena *arena, const struct measurement *measurement)
+/* How the runs stand against a more exact result; NULL if that was not judged. */
+static const char *describe_rounding(struct arena *arena, const struct measurement *measurement)
 {
     if (measurement->rounding == ROUNDING_UNJUDGED)
         return NULL;
@@ -150,11 +152,6 @@ void print_plan(const struct plan *plan)
     print_command(plan->comparison);
 }
 
-static json_t *json_size(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *json_sides(json_t *a, json_t *b)
 {
     return json_pack("{so so}", "a", a, "b", b);
@@ -172,10 +169,11 @@ static json_t *json_rounding(struct arena *arena, const struct measurement *meas
         measurement->nearer < 0         ? NULL
         : measurement->nearer == SIDE_A ? "a"
                                         : "b",
-        "errors", json_sides(json_size(measurement->errors[SIDE_A]), json_size(measurement->errors[SIDE_B])),
+        "errors",
+        json_sides(json_finite(measurement->errors[SIDE_A]), json_finite(measurement->errors[SIDE_B])),
         "beyond",
         json_sides(json_boolean(measurement->beyond[SIDE_A]), json_boolean(measurement->beyond[SIDE_B])),
-        "allowed", json_size(measurement->allowed), "terms",
+        "allowed", json_finite(measurement->allowed), "terms",
         measurement->terms ? json_integer((json_int_t)measurement->terms) : json_null(), "text",
         json_text(describe_rounding(arena, measurement)));
 }
@@ -192,7 +190,7 @@ json_t *json_measurement(struct arena *arena, const struct origin *origin)
         m->of_input ? "input" : "output", "other_op", json_text(m->other_op), "in_reruns", m->in_reruns,
         "step", (int)m->step, "elements", (json_int_t)m->count, "differing", (json_int_t)m->differing,
         "left_out", (json_int_t)m->left_out, "max_ulp", m->real ? json_integer(ulp) : json_null(),
-        "max_absolute", json_size(m->most_absolute), "largest", json_size(m->largest), "not_finite",
+        "max_absolute", json_finite(m->most_absolute), "largest", json_finite(m->largest), "not_finite",
         json_sides(json_integer((json_int_t)m->not_finite[SIDE_A]),
                    json_integer((json_int_t)m->not_finite[SIDE_B])),
         "where", json_text(m->where), "permuted", m->permuted, "rows_permuted", m->rows_permuted, "how",

@@ -110,14 +110,6 @@ json_t *json_fix(const struct origin *origin)
                      json_text(proof->expected));
 }
 
-static json_t *json_texts(const char *const *texts, size_t count)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, json_text(texts[i]));
-    return array;
-}
-
 json_t *json_deciding_settings(const struct proof *proof)
 {
     size_t count = 0;
