@@ -320,7 +320,7 @@ static void trace_lineages(struct run *run, key_function *identity)
         event->lineage = identity(event);
         FOR_OPERANDS (operand, event) {
             const struct use *use = event_use(event, operand);
-            const struct event *writer = use->source_count ? use->sources[use->source_count - 1].event : NULL;
+            const struct event *writer = last_writer(use);
             if (writer && !writer->agrees && !event_passive(writer) && operand->form->role == ROLE_TENSOR)
                 event->lineage = hash_mix(event->lineage, writer->lineage);
             else if (!operand_written(operand) || event_passive(event))
@@ -355,7 +355,7 @@ static bool trace_tokens(struct run *run)
         FOR_OPERANDS (operand, event) {
             const struct use *use = event_use(event, operand);
             if (use->source_count)
-                event->lineage = hash_mix(event->lineage, use->sources[use->source_count - 1].event->lineage);
+                event->lineage = hash_mix(event->lineage, last_writer(use)->lineage);
             else if (operand->form->role == ROLE_ARGUMENT)
                 event->lineage = hash_mix(event->lineage, operand_content(operand));
         }

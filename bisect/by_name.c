@@ -99,8 +99,7 @@ static void compare_all(struct tally *tally, const struct trace *const traces[SI
                         const struct bisect_options *options)
 {
     enum region_kind kind = tally->counts.of_tests ? REGION_OF_TEST : REGION_OF_USER;
-    const struct named_region **partners = regions_pair(
-        traces, kind, strcmp(tally->total->commands[SIDE_A], tally->total->commands[SIDE_B]) == 0);
+    const struct named_region **partners = regions_pair(traces, kind, commands_equal(tally->total));
     for (int turn = 0; turn <= 2; turn++) {
         for (size_t i = 0; i < traces[SIDE_A]->regions->all.count; i++) {
             const struct named_region *a = &traces[SIDE_A]->regions->all.items[i];

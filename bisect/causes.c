@@ -4,6 +4,7 @@
 #include "bisect/settings.h"
 #include "trace/describe.h"
 #include "trace/named_regions.h"
+#include "util/text.h"
 
 #include <string.h>
 
@@ -87,7 +88,7 @@ bool blame_setting(struct inquiry *inquiry, enum cause_kind cause)
         return false;
     if (setting_rule(first->key)->fix)
         return decide(inquiry, cause, setting_rule(first->key)->fix);
-    if (strncmp(first->key, "env.", strlen("env.")) == 0)
+    if (starts_with(first->key, "env."))
         return decide(inquiry, cause,
                       arena_format(inquiry->arena, "set %s to the same value in both runs",
                                    first->key + strlen("env.")));
@@ -96,7 +97,7 @@ bool blame_setting(struct inquiry *inquiry, enum cause_kind cause)
 
 bool note_commands(struct inquiry *inquiry)
 {
-    bool differ = strcmp(inquiry->finding->commands[SIDE_A], inquiry->finding->commands[SIDE_B]) != 0;
+    bool differ = !commands_equal(inquiry->finding);
     /* Those of pytest only pick the tests. */
     const struct named_region *region = inquiry->finding->traces[SIDE_A]->region;
     differ &= !region || region->kind != REGION_OF_TEST;

@@ -71,7 +71,7 @@ bool blame_code(struct inquiry *inquiry)
 bool blame_commit(struct inquiry *inquiry)
 {
     const struct setting_difference *commit = find_setting(inquiry, "git.commit");
-    if (!commit || strcmp(inquiry->finding->commands[SIDE_A], inquiry->finding->commands[SIDE_B]) != 0)
+    if (!commit || !commands_equal(inquiry->finding))
         return false;
     add_evidence(inquiry, "%s", commit->text);
     return decide(inquiry, CAUSE_CODE_CHANGE,

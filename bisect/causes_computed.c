@@ -51,8 +51,8 @@ static bool passes_through_narrower_type(struct inquiry *inquiry, enum side side
         const struct use *use = event_use(event, read);
         if (use->source_count == 0)
             return false;
-        const struct form *form = use->sources[use->source_count - 1].written->form;
-        event = use->sources[use->source_count - 1].event;
+        const struct form *form = last_source(use)->written->form;
+        event = last_writer(use);
         if (event_aligned(event) && event->info->kind != OP_COLLECTIVE)
             return false;
         if (dtype_epsilon(form->dtype) > dtype_epsilon(inquiry->operands[side]->form->dtype)) {

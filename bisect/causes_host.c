@@ -17,7 +17,7 @@ static const struct event *last_agreeing_writer(const struct inquiry *inquiry)
 {
     const struct operand *read = inquiry->operands[SIDE_A];
     const struct use *use = read ? event_use(inquiry->events[SIDE_A], read) : NULL;
-    const struct source *last = use && use->source_count ? &use->sources[use->source_count - 1] : NULL;
+    const struct source *last = use ? last_source(use) : NULL;
     return last && last->event->agrees && operands_coincide(last->written, read) ? last->event : NULL;
 }
 

@@ -166,7 +166,7 @@ static int score_needed(const struct inquiry *inquiry)
     enum cause_kind cause = inquiry->origin->cause;
     if (cause != CAUSE_INPUT_DATA && cause != CAUSE_OP_ORDER && cause != CAUSE_UNKNOWN)
         return BEATS_ANY_CAUSE;
-    if (strcmp(inquiry->finding->commands[SIDE_A], inquiry->finding->commands[SIDE_B]) == 0)
+    if (commands_equal(inquiry->finding))
         return PLAUSIBLE;
     /* Other options are the likeliest reason for other work. */
     return inquiry->origin->kind == ORIGIN_STRUCTURE ? BEATS_ANY_CAUSE : BEATS_OPTIONS;

@@ -133,8 +133,7 @@ static bool has_better_explanation(const struct inquiry *inquiry)
     for (size_t i = 0; i < inquiry->settings.count; i++)
         if (setting_rule(inquiry->settings.items[i].key)->cause != CAUSE_UNKNOWN)
             return true;
-    return !event_is_host_call(inquiry->claim->at) ||
-           strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) != 0;
+    return !event_is_host_call(inquiry->claim->at) || !commands_equal(finding);
 }
 
 bool rule_region(struct inquiry *inquiry)

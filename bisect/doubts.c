@@ -4,6 +4,7 @@
 #include "bisect/window.h"
 #include "trace/describe.h"
 #include "util/hash.h"
+#include "util/text.h"
 #include "util/words.h"
 
 enum {
@@ -50,8 +51,7 @@ static const char *find_framework(const struct trace *trace, const struct trace 
         const struct trace_file *process = &trace->processes.items[i];
         for (size_t j = 0; j < process->notes.count; j++) {
             const struct trace_note *note = &process->notes.items[j];
-            if (strncmp(note->key, "probe.", strlen("probe.")) == 0 &&
-                (!other || trace_note(other, note->key)))
+            if (starts_with(note->key, "probe.") && (!other || trace_note(other, note->key)))
                 return note->value;
         }
     }

@@ -33,7 +33,7 @@ static const struct event *previous_writer(const struct event *event, uint64_t s
     FOR_OPERANDS (operand, event) {
         const struct use *use = event_use(event, operand);
         if (operand->storage == storage && use->source_count > 0)
-            return use->sources[use->source_count - 1].event;
+            return last_writer(use);
     }
     return NULL;
 }

@@ -5,6 +5,8 @@
 #include "bisect/overview.h"
 #include "trace/coverage.h"
 
+#include <string.h>
+
 enum side {
     SIDE_A,
     SIDE_B,
@@ -291,6 +293,11 @@ struct finding {
 static inline const char *side_name(enum side side)
 {
     return side == SIDE_A ? "A" : "B";
+}
+
+static inline bool commands_equal(const struct finding *finding)
+{
+    return strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) == 0;
 }
 
 const char *verdict_name(enum verdict verdict);

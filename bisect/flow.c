@@ -262,7 +262,7 @@ static void connect_delivery(struct replay *replay, const struct storage *storag
         struct use *use = &event->uses[operand - event->op->operands];
         if (pending && !operand_written(operand) && operand->form->role == ROLE_TENSOR &&
             operand_hashed(operand) && digest_equal(operand->digest, written->digest) &&
-            (use->source_count == 0 || use->sources[use->source_count - 1].event < pending->event)) {
+            (use->source_count == 0 || last_writer(use) < pending->event)) {
             use->sources = arena_copy(replay->arena, pending, sizeof *pending);
             use->source_count = 1;
             use_of(pending)->fate |= FATE_READ;

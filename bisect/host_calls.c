@@ -83,7 +83,7 @@ void host_calls_link(struct graph *graph)
 static struct event *proven_writer(const struct event *event, const struct operand *read)
 {
     const struct use *use = read ? event_use(event, read) : NULL;
-    const struct source *last = use && use->source_count ? &use->sources[use->source_count - 1] : NULL;
+    const struct source *last = use ? last_source(use) : NULL;
     return last && !event_passive(last->event) && operand_hashed(last->written) && operand_hashed(read) &&
                    operand_bytes(last->written) == operand_bytes(read) &&
                    digest_equal(last->written->digest, read->digest)

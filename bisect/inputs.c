@@ -95,8 +95,7 @@ static void follow_first_reader(struct graph *graph, const struct claim *claim)
     const struct event *event = node_event(claim->node, SIDE_A);
     const struct use *use = event_use(event, read);
     uint64_t key = hash_mix(hash_pointer(0, event->process), read->storage);
-    key = use->source_count ? hash_pointer(key, use->sources[use->source_count - 1].event)
-                            : hash_mix(key, event->step);
+    key = use->source_count ? hash_pointer(key, last_writer(use)) : hash_mix(key, event->step);
     void **slot = map_slot(&graph->first_readers, key);
     struct node *first = *slot;
     if (first && first->state == NODE_DONE && !first->absorbs)

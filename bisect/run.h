@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bisect/facts.h"
+#include "util/text.h"
 
 #include <string.h>
 
@@ -145,7 +146,7 @@ static inline bool event_is_host_call(const struct event *event)
  * graph's results unseen, and may make the next one's inputs from them. */
 static inline bool event_is_row(const struct event *event)
 {
-    return event->info->mode && strncmp(event->info->mode, "rows=", strlen("rows=")) == 0;
+    return event->info->mode && starts_with(event->info->mode, "rows=");
 }
 
 /* Of the token whose embedding the op looks up; -1 for any other op. */
@@ -168,6 +169,17 @@ static inline bool event_in_library(const struct event *event)
 static inline const struct use *event_use(const struct event *event, const struct operand *operand)
 {
     return &event->uses[operand - event->op->operands];
+}
+
+/* The latest write that a read can see, or NULL. */
+static inline const struct source *last_source(const struct use *use)
+{
+    return use->source_count ? &use->sources[use->source_count - 1] : NULL;
+}
+
+static inline struct event *last_writer(const struct use *use)
+{
+    return use->source_count ? last_source(use)->event : NULL;
 }
 
 static inline struct op_ref event_ref(const struct event *event)

@@ -177,7 +177,7 @@ void timings_set_aside(struct finding *finding, struct graph *graph)
         return;
     for (size_t i = 0; i < run->trace->processes.count; i++)
         excuse_inputs(graph, run->events + run->process_starts[i], run->events + run->process_starts[i + 1],
-                      strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) == 0);
+                      commands_equal(finding));
     struct tally tallies[EXCUSE_NONE + 1] = {0};
     FOR_EVENTS (event, run)
         tallies[EXCUSE_NONE].count += event->partner && !event->agrees && !event_passive(event) &&

@@ -3,6 +3,7 @@
 #include "runtime/device.h"
 #include "runtime/handles.h"
 #include "util/hash.h"
+#include "util/text.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
@@ -91,7 +92,7 @@ static void note_version(const struct mpi *mpi)
         return;
     mpi->Get_library_version(text, &length);
     for (const char *at = text; *at && *at != ',' && *at != '\n'; at++) {
-        if (strncmp(at, "Version:", strlen("Version:")) == 0)
+        if (starts_with(at, "Version:"))
             at += strlen("Version:") - 1;
         else if (!isspace((unsigned char)*at) || (end > text && end[-1] != ' '))
             *end++ = isspace((unsigned char)*at) ? ' ' : *at;

@@ -5,6 +5,7 @@
 #include "job/variables.h"
 #include "report/json.h"
 #include "report/terminal.h"
+#include "util/text.h"
 
 #include <string.h>
 
@@ -61,7 +62,7 @@ static bool is_bare_interpreter(const struct options *options)
     if (options->operand_count != 1)
         return false;
     const char *slash = strrchr(options->operands[0], '/'), *name = slash ? slash + 1 : options->operands[0];
-    if (strncmp(name, "python", strlen("python")) != 0)
+    if (!starts_with(name, "python"))
         return false;
     /* As in python3.13t. */
     const char *version = name + strlen("python");

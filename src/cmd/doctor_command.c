@@ -1,6 +1,7 @@
 /* Says what a trace of the user's own command would hold, and what it would miss. */
 #include "cmd/doctor.h"
 #include "report/listing.h"
+#include "util/text.h"
 #include "util/words.h"
 
 #include <string.h>
@@ -72,7 +73,7 @@ static void observe_trial(struct checkup *checkup, const struct trial *trial)
     } else {
         const char *told = arena_format(&checkup->arena, "the command %s", trial->ending);
         for (size_t i = 0; i < coverage.problems.count; i++)
-            if (strncmp(told, coverage.problems.items[i], strlen(coverage.problems.items[i])) != 0)
+            if (!starts_with(told, coverage.problems.items[i]))
                 observe(checkup, "problem", HEALTH_FAILED, "%s", coverage.problems.items[i]);
     }
     coverage_free(&coverage);

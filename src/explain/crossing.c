@@ -143,18 +143,13 @@ static void blame(struct origin *origin, const char *evidence)
     origin->fix = fix_by_own_files;
 }
 
-static bool of_one_command(const struct finding *finding)
-{
-    return strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) == 0;
-}
-
 /* That a program acts on what it is about to replace is rare, so this never displaces the evidence. */
 static void mention_outputs(const struct crossing *crossing)
 {
     struct finding *finding = crossing->finding;
     const struct origin *origin = crossing->origin;
     if (crossing->outputs.count > 0 && origin && !has_own_reason(origin) && origin->entries.count == 0 &&
-        of_one_command(finding))
+        commands_equal(finding))
         LIST_ADD(finding->origins.items->evidence,
                  arena_format(&finding->arena,
                               "run %s found %s from run %s before writing over it, which matters "
@@ -184,7 +179,7 @@ static void report(struct crossing *crossing)
     LIST_ADD(finding->explanation.first_words,
              arena_format(&finding->arena, "Run %s: the runs did not start alike.", clause));
     /* Another command may be meant to resume, and then its own cause and fix stand. */
-    if (!crossing->origin || !of_one_command(finding))
+    if (!crossing->origin || !commands_equal(finding))
         return;
     if (crossing->precedes && !has_own_reason(crossing->origin))
         blame(finding->origins.items, arena_format(&finding->arena, "run %s", clause));

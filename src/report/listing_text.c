@@ -5,6 +5,7 @@
 #include "trace/kernels.h"
 #include "trace/named_regions.h"
 #include "util/hash.h"
+#include "util/text.h"
 #include "util/words.h"
 
 #include <fnmatch.h>
@@ -34,7 +35,7 @@ bool filter_passes(const struct op_filter *filter, const struct trace_file *proc
 /* A framework's wheel brings some fifteen of these, which would bury the rest. JSON has them. */
 static bool is_cuda_package(const char *key)
 {
-    return strncmp(key, "package.nvidia-", strlen("package.nvidia-")) == 0;
+    return starts_with(key, "package.nvidia-");
 }
 
 const char *listing_notes(struct arena *arena, const struct trace *trace, const char *prefix,
@@ -46,7 +47,7 @@ const char *listing_notes(struct arena *arena, const struct trace *trace, const 
         const struct trace_file *process = &trace->processes.items[i];
         for (size_t j = 0; j < process->notes.count; j++) {
             const struct trace_note *note = &process->notes.items[j];
-            if (strncmp(note->key, prefix, strlen(prefix)) != 0 || is_cuda_package(note->key) ||
+            if (!starts_with(note->key, prefix) || is_cuda_package(note->key) ||
                 map_increment(&seen, hash_pointer(0, note->key)))
                 continue;
             const char *value = file_note(process, note->key);
