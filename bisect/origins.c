@@ -43,36 +43,64 @@ static bool hashed_too_much(const struct claim *claim)
     return claim->node->starts_unwritten;
 }
 
-/* Where the pairing itself or a factor may explain a difference, only one that shows in the result counts. */
-static bool matters(const struct graph *graph, const struct claim *claim)
+static bool takes_same_rows(const struct claim *claim)
 {
     const struct node *node = claim->node;
-    bool same_rows_in =
-        claim->clue == CLUE_OUTPUT && node->output.sharded && node->input.relation == RELATION_EQUAL;
-    /* A line that logs now one tensor and now another, of those that both runs have. */
-    bool reads_another = claim->clue == CLUE_OTHER_WORK && claim->writers[SIDE_A] && claim->writers[SIDE_B] &&
-                         claim->writers[SIDE_A]->agrees && claim->writers[SIDE_B]->agrees;
-    bool doubtful = node_any_event(node)->tentative || reads_another ||
-                    (graph->split && claim->clue != CLUE_CORRUPTED && !same_rows_in);
-    if (claim->clue == CLUE_SCALED && graph->split && !node->uses_factor)
-        return false;
-    if ((hashed_too_much(claim) || (graph->split && same_rows_in)) && !doubtful)
-        return node->reach >= REACH_LOGGED;
-    /* What a loader's threads have fetched ahead, and nobody takes, is a matter of chance. */
-    if (!doubtful && claim->at->background && claim->at->process->state.progress > 0 &&
-        clues[claim->clue].kind != ORIGIN_COMPUTED)
-        return node->reach >= REACH_LOGGED;
-    /* Libraries keep their books in integers, as DistributedDataParallel does of its buckets. */
+    return claim->clue == CLUE_OUTPUT && node->output.sharded && node->input.relation == RELATION_EQUAL;
+}
+
+/* A line that logs now one tensor and now another, of those that both runs have. */
+static bool reads_another(const struct claim *claim)
+{
+    const struct event *const *writers = claim->writers;
+    return claim->clue == CLUE_OTHER_WORK && writers[SIDE_A] && writers[SIDE_B] && writers[SIDE_A]->agrees &&
+           writers[SIDE_B]->agrees;
+}
+
+static bool pairing_may_explain(const struct graph *graph, const struct claim *claim)
+{
+    return node_any_event(claim->node)->tentative || reads_another(claim) ||
+           (graph->split && claim->clue != CLUE_CORRUPTED && !takes_same_rows(claim));
+}
+
+/* What a loader's threads have fetched ahead, and nobody takes, is a matter of chance. */
+static bool fetched_ahead(const struct claim *claim)
+{
+    return claim->at->background && claim->at->process->state.progress > 0 &&
+           clues[claim->clue].kind != ORIGIN_COMPUTED;
+}
+
+/* Libraries keep their books in integers, as DistributedDataParallel does of its buckets. */
+static bool may_be_bookkeeping(const struct claim *claim)
+{
     const struct operand *operand = aspect_operand(&claim->aspect);
-    if (!doubtful && claim->clue == CLUE_FOREIGN && operand && !dtype_is_float(operand->form->dtype))
-        return node->reach >= REACH_LOGGED;
-    if (doubtful || node->output.scale != 0)
-        return node->reach >= REACH_RESULT;
-    /* Whatever enters and is at once back within the tolerance is within it. */
-    if (graph->tolerance > 0 && clues[claim->clue].kind != ORIGIN_COMPUTED &&
-        node->output.relation == RELATION_EQUAL && !node_is_lone(node))
-        return node->reach >= REACH_UNUSED;
-    return node->reach >= clues[claim->clue].least;
+    return claim->clue == CLUE_FOREIGN && operand && !dtype_is_float(operand->form->dtype);
+}
+
+/* Whatever enters and is at once back within the tolerance is within it. */
+static bool is_tolerated(const struct graph *graph, const struct claim *claim)
+{
+    return graph->tolerance > 0 && clues[claim->clue].kind != ORIGIN_COMPUTED &&
+           claim->node->output.relation == RELATION_EQUAL && !node_is_lone(claim->node);
+}
+
+/* How far the difference must get to count: the more else could explain it, the further. */
+static enum reach least_reach(const struct graph *graph, const struct claim *claim)
+{
+    if (pairing_may_explain(graph, claim))
+        return REACH_RESULT;
+    if (hashed_too_much(claim) || (graph->split && takes_same_rows(claim)) || fetched_ahead(claim) ||
+        may_be_bookkeeping(claim))
+        return REACH_LOGGED;
+    if (claim->node->output.scale != 0)
+        return REACH_RESULT;
+    return is_tolerated(graph, claim) ? REACH_UNUSED : clues[claim->clue].least;
+}
+
+static bool matters(const struct graph *graph, const struct claim *claim)
+{
+    bool idle_factor = claim->clue == CLUE_SCALED && graph->split && !claim->node->uses_factor;
+    return !idle_factor && claim->node->reach >= least_reach(graph, claim);
 }
 
 static bool runs_graphs(const struct run *run)
