@@ -54,91 +54,29 @@ static struct storage *find_storage(struct memory *memory, const struct operand 
     return storage;
 }
 
-static int64_t low(const struct operand *operand)
-{
-    return (int64_t)operand->offset + operand->form->low;
-}
-
-static int64_t high(const struct operand *operand)
-{
-    return (int64_t)operand->offset + operand->form->high;
-}
-
-static bool same_view(const struct operand *a, const struct operand *b)
-{
-    return a->offset == b->offset && a->form->shape == b->form->shape &&
-           a->form->strides == b->form->strides && dtype_size(a->form->dtype) == dtype_size(b->form->dtype);
-}
-
-bool form_is_row_major(const struct form *form)
-{
-    int64_t count = 1;
-    for (int i = form->ndim; i-- > 0 && form->dense; count *= form->shape[i])
-        if (form->shape[i] > 1 && form->strides[i] != count)
-            return false;
-    return form->dense;
-}
-
-bool operands_coincide(const struct operand *a, const struct operand *b)
-{
-    return same_view(a, b) || (a->offset == b->offset && operand_bytes(a) == operand_bytes(b) &&
-                               form_is_row_major(a->form) && form_is_row_major(b->form));
-}
-
-/* The distance in bytes between the rows of a tensor, and how much of that a row takes. */
-static bool row_pitch(const struct form *form, int64_t *pitch, int64_t *width)
-{
-    int64_t size = (int64_t)dtype_size(form->dtype), reach = 0;
-    *pitch = 0;
-    for (int i = 0; i < form->ndim; i++) {
-        if (form->shape[i] > 1 && form->strides[i] * size > *pitch) {
-            *pitch = form->strides[i] * size;
-            reach = *pitch * (form->shape[i] - 1);
-        }
-    }
-    *width = form->high - reach;
-    return form->low == 0 && *pitch > 0;
-}
-
-bool operands_overlap(const struct operand *a, const struct operand *b)
-{
-    if (low(a) >= high(b) || low(b) >= high(a))
-        return false;
-    int64_t pitch, other_pitch, width, other_width;
-    if (a->form->dense || b->form->dense || !row_pitch(a->form, &pitch, &width) ||
-        !row_pitch(b->form, &other_pitch, &other_width) || pitch != other_pitch)
-        return true;
-    int64_t gap = ((low(b) - low(a)) % pitch + pitch) % pitch;
-    return gap < width || gap + other_width > pitch;
-}
-
-static bool covers(const struct operand *later, const struct operand *earlier)
-{
-    return same_view(later, earlier) ||
-           (later->form->dense && low(later) <= low(earlier) && high(later) >= high(earlier));
-}
-
 static bool sees(const struct operand *read, const struct operand *written)
 {
     /* A generator that was seeded since its last draw owes nothing to it. */
     if (read->form->role == ROLE_GENERATOR)
         return digest_equal(read->digest, written->digest);
-    return same_view(read, written) || operands_overlap(read, written);
+    return operands_same_view(read, written) || operands_overlap(read, written);
 }
 
 /* Whether later writes of the list have filled all of the read that the first one reaches. */
 static bool hidden(const struct operand *read, const struct source *writes, size_t count)
 {
-    int64_t from = low(read) > low(writes->written) ? low(read) : low(writes->written);
-    int64_t to = high(read) < high(writes->written) ? high(read) : high(writes->written);
+    int64_t from =
+        operand_low(read) > operand_low(writes->written) ? operand_low(read) : operand_low(writes->written);
+    int64_t to = operand_high(read) < operand_high(writes->written) ? operand_high(read)
+                                                                    : operand_high(writes->written);
     for (size_t i = 1; i < count && from < to; i++) {
         const struct operand *later = writes[i].written;
-        if (same_view(later, read))
+        if (operands_same_view(later, read))
             return true;
-        if (later->form->dense && low(later) <= from && high(later) > from)
-            from = high(later);
-        else if (later->form->dense && high(later) >= to && low(later) < to)
-            to = low(later);
+        if (later->form->dense && operand_low(later) <= from && operand_high(later) > from)
+            from = operand_high(later);
+        else if (later->form->dense && operand_high(later) >= to && operand_low(later) < to)
+            to = operand_low(later);
     }
     return count > 1 && from >= to;
 }
@@ -173,7 +111,7 @@ static void connect_read(struct replay *replay, struct memory *memory, struct ev
         seen[count++] = memory->blind;
     struct use *use = &event->uses[read - event->op->operands];
     use->source_count = (uint32_t)(count - first);
-    use->forgetful = storage->forgetful && !(count > 0 && covers(seen[count - 1].written, read));
+    use->forgetful = storage->forgetful && !(count > 0 && operand_covers(seen[count - 1].written, read));
     use->sources = arena_copy(replay->arena, seen + first, use->source_count * sizeof *seen);
     if (read->form->flags & OPERAND_SHAPE_ONLY)
         return;
@@ -209,7 +147,7 @@ static void mark_trained(struct storage *storage, struct source write)
     /* Without steps, there is no telling a half-done update from a whole one. */
     if (last->event && last->event->step == write.event->step &&
         write.event->info->phase == PHASE_OPTIMIZER && last->event->info->phase == PHASE_OPTIMIZER &&
-        covers(write.written, last->written))
+        operand_covers(write.written, last->written))
         use_of(last)->fate &= ~(unsigned)FATE_TRAINED;
     use_of(&write)->fate |= FATE_TRAINED;
     storage->trained = write;
@@ -218,7 +156,7 @@ static void mark_trained(struct storage *storage, struct source write)
 static bool carries_on(const struct source *earlier, const struct source *later)
 {
     if (later->event->info->phase == PHASE_BACKWARD || earlier->event->info->phase == PHASE_BACKWARD ||
-        !same_view(earlier->written, later->written))
+        !operands_same_view(earlier->written, later->written))
         return false;
     return use_of(earlier)->fate & FATE_PERSISTS ||
            (earlier->event->step < later->event->step && !(earlier->written->form->flags & OPERAND_FRESH));
@@ -237,7 +175,7 @@ static void connect_write(struct storage *storage, struct event *event, const st
         use_of(&write)->fate |= use_of(earlier)->fate & FATE_SHARED;
         if (carries_on(earlier, &write))
             use_of(&write)->fate |= FATE_PERSISTS;
-        if (covers(written, earlier->written))
+        if (operand_covers(written, earlier->written))
             use_of(earlier)->fate |= FATE_OVERWRITTEN;
         else if (i > 0 || storage->writes.count < most)
             storage->writes.items[kept++] = *earlier;
@@ -273,7 +211,7 @@ static void connect_delivery(struct replay *replay, const struct storage *storag
 static bool left_unchanged(const struct event *event, const struct operand *written)
 {
     for (const struct operand *read = event->op->operands; read < written; read++)
-        if (!operand_written(read) && read->storage == written->storage && same_view(read, written))
+        if (!operand_written(read) && read->storage == written->storage && operands_same_view(read, written))
             return operand_hashed(read) && operand_hashed(written) &&
                    digest_equal(read->digest, written->digest);
     return false;

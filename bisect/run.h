@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bisect/facts.h"
+#include "bisect/overlaps.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -91,14 +92,6 @@ void addresses_join(struct run *run);
 
 /* flow.c */
 void flow_connect(struct run *run, struct arena *arena);
-
-/* Of two operands in one storage. Errs towards true, but does tell apart blocks of columns in one matrix. */
-bool operands_overlap(const struct operand *a, const struct operand *b);
-
-bool form_is_row_major(const struct form *form);
-
-/* Whether their digests are of the same bytes in the same order. */
-bool operands_coincide(const struct operand *a, const struct operand *b);
 
 /* streams.c: sets the events' rivals, once flow_connect has run. */
 void streams_find_rivals(struct run *run, struct arena *arena);
