@@ -2,6 +2,7 @@
 #include "pins.h"
 #include "probes/system/system.h"
 #include "runtime/hooks.h"
+#include "runtime/stacks.h"
 #include "runtime/symbols.h"
 #include "util/hash.h"
 
@@ -189,6 +190,8 @@ PROBE_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attribu
 {
     if (!real_pthread_create)
         find_pthread_create();
+    pthread_attr_t roomier;
+    attributes = stack_with_headroom(attributes, &roomier);
     struct thread_start *start = pinned()->entropy ? malloc(sizeof *start) : NULL;
     if (!start)
         return real_pthread_create(thread, attributes, run, argument);

@@ -2,6 +2,8 @@
 
 #include "job/variables.h"
 #include "runtime/runtime.h"
+#include "runtime/stacks.h"
+#include "trace/names.h"
 #include "util/hash.h"
 #include "util/text.h"
 
@@ -11,6 +13,8 @@
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define PYTHON_CACHE "__pycache__/"
 
 enum {
     MOST_NOTES = 8192,
@@ -72,12 +76,22 @@ static bool locate(struct journal_entry *entry, int folder, const char *path, bo
     return path_resolve(folder, path, follow, entry->path);
 }
 
-static bool permit(int cause, const char *path, int saved_errno)
+static int refuse(int cause, const char *path)
 {
     if (cause)
         runtime_warn("%s may not be changed, since it could not be kept first: %s", path, strerror(cause));
-    errno = cause ? cause : saved_errno;
-    return !cause;
+    return cause;
+}
+
+/* Returns whether the change may go ahead. */
+static bool consult(void (*work)(void *change), struct change *change)
+{
+    if (!has_journal() || !change->path)
+        return true;
+    int saved_errno = errno;
+    run_aside(work, change);
+    errno = change->refusal ? change->refusal : saved_errno;
+    return !change->refusal;
 }
 
 static bool may_write(const char *path)
@@ -87,98 +101,108 @@ static bool may_write(const char *path)
                            (geteuid() != getuid() || syscall(SYS_faccessat, AT_FDCWD, path, W_OK) == 0));
 }
 
+static void prepare(void *context)
+{
+    struct change *change = context;
+    struct journal_entry entry;
+    enum touch touch = change->touch;
+    if (!locate(&entry, change->folder, change->path, change->follow) ||
+        !journal_covers(&journal, entry.path) ||
+        (touch == TOUCH_MADE ? facts_at(entry.path).mode != 0
+                             : touch == TOUCH_WRITE && !may_write(entry.path)))
+        return;
+    change->refusal =
+        refuse(journal_prepare(&journal, touch == TOUCH_MADE ? TOUCH_NAME : touch, &entry), entry.path);
+    change->creates = !entry.record.facts.mode;
+    /* Rust's tempfile crate, and so safetensors, writes such a file and renames it by a direct system call.
+     */
+    if (!change->refusal && change->exclusive && change->creates &&
+        starts_with(strrchr(entry.path, '/'), "/.tmp"))
+        change->refusal = refuse(journal_prepare_neighbours(&journal, &entry), "a file in that folder");
+}
+
 bool change_begin(struct change *change, enum touch touch, int folder, const char *path, bool follow)
 {
-    struct journal_entry *entry = &change->entry;
-    change->creates = false;
-    if (!has_journal())
-        return true;
-    int saved_errno = errno, cause = 0;
-    if (locate(entry, folder, path, follow) && journal_covers(&journal, entry->path) &&
-        (touch == TOUCH_MADE ? !facts_at(entry->path).mode
-                             : touch != TOUCH_WRITE || may_write(entry->path))) {
-        cause = journal_prepare(&journal, touch == TOUCH_MADE ? TOUCH_NAME : touch, entry);
-        change->creates = !entry->record.facts.mode;
-    }
-    return permit(cause, entry->path, saved_errno);
+    *change = (struct change){touch, folder, path, follow};
+    return consult(prepare, change);
 }
 
 bool change_begin_open(struct change *change, int folder, const char *path, int flags)
 {
     bool exclusive = flags & O_CREAT && flags & O_EXCL;
-    change->creates = false;
+    bool writes = !exclusive && ((flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC);
+    *change = (struct change){writes ? TOUCH_WRITE : TOUCH_MADE, folder, path,
+                              !exclusive && !(flags & O_NOFOLLOW), .exclusive = exclusive};
     if (flags & (O_PATH | O_DIRECTORY) || ((flags & O_ACCMODE) == O_RDONLY && !(flags & (O_CREAT | O_TRUNC))))
         return true;
-    bool writes = !exclusive && ((flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC);
-    if (!change_begin(change, writes ? TOUCH_WRITE : TOUCH_MADE, folder, path,
-                      !exclusive && !(flags & O_NOFOLLOW)))
-        return false;
-    /* Rust's tempfile crate, and so safetensors, writes such a file and renames it by a direct system call.
-     */
-    if (!exclusive || !change->creates || !starts_with(strrchr(change->entry.path, '/'), "/.tmp"))
-        return true;
-    int saved_errno = errno;
-    return permit(journal_prepare_neighbours(&journal, &change->entry), "a file in that folder", saved_errno);
+    return (path && name_is_trace_file(path)) || consult(prepare, change);
+}
+
+struct renaming {
+    struct change from; /* first, so that it stands for the whole */
+    int to_folder;
+    const char *to;
+    bool exchange;
+};
+
+static void prepare_rename(void *context)
+{
+    struct renaming *renaming = context;
+    struct journal_entry source, target;
+    if (!locate(&source, renaming->from.folder, renaming->from.path, false) ||
+        !locate(&target, renaming->to_folder, renaming->to, false))
+        return;
+    /* What leaves a cache is new to the job; what enters one is lost to it. */
+    bool covers_source = journal_covers(&journal, source.path);
+    int cause = 0;
+    if (covers_source || journal_covers(&journal, target.path))
+        cause = journal_prepare_tree(&journal, &source, &target);
+    if (!cause && renaming->exchange && covers_source)
+        cause = journal_prepare_tree(&journal, &target, &source);
+    renaming->from.refusal = refuse(cause, renaming->from.path);
 }
 
 bool change_begin_rename(int from_folder, const char *from, int to_folder, const char *to, bool exchange)
 {
-    struct journal_entry source, target;
-    if (!has_journal())
-        return true;
-    int saved_errno = errno, cause = 0;
-    if (locate(&source, from_folder, from, false) && locate(&target, to_folder, to, false)) {
-        /* What leaves a cache is new to the job; what enters one is lost to it. */
-        bool covers_source = journal_covers(&journal, source.path);
-        if (covers_source || journal_covers(&journal, target.path))
-            cause = journal_prepare_tree(&journal, &source, &target);
-        if (!cause && exchange && covers_source)
-            cause = journal_prepare_tree(&journal, &target, &source);
-    }
-    return permit(cause, from, saved_errno);
+    struct renaming renaming = {{TOUCH_NAME, from_folder, from}, to_folder, to, exchange};
+    return consult(prepare_rename, &renaming.from);
+}
+
+static void note_made(void *context)
+{
+    const struct change *change = context;
+    struct journal_entry entry;
+    if (!locate(&entry, change->folder, change->path, change->follow) ||
+        !journal_covers(&journal, entry.path))
+        return;
+    if (!change->creates)
+        journal_append(&journal, TOUCH_NAME, &entry);
+    journal_made(&journal, &entry);
 }
 
 void change_end(struct change *change, bool succeeded)
 {
-    if (!succeeded || !change->creates)
-        return;
-    int saved_errno = errno;
-    journal_made(&journal, &change->entry);
-    errno = saved_errno;
+    if (succeeded && change->creates)
+        consult(note_made, change);
 }
 
 void change_made(const char *path)
 {
-    struct journal_entry entry;
-    if (!has_journal())
-        return;
-    int saved_errno = errno;
-    if (locate(&entry, AT_FDCWD, path, false) && journal_covers(&journal, entry.path)) {
-        journal_append(&journal, TOUCH_NAME, &entry);
-        journal_made(&journal, &entry);
-    }
-    errno = saved_errno;
+    consult(note_made, &(struct change){TOUCH_MADE, AT_FDCWD, path});
 }
 
-/* Python reads a module from its cache, so the source stands for it; and a package's first file stands for
- * the package. Returns NULL for what is not the job's own. */
-static const char *worth_noting(enum touch touch, const char *path, char source[PATH_MAX])
+/* A package's first file stands for the package. False for what is not the job's own. */
+static bool worth_noting(enum touch touch, const char *path)
 {
-    const char *cache = strstr(path, "__pycache__/"), *packages = strstr(path, "-packages/");
-    if (cache && touch == TOUCH_READ && strlen(path) < PATH_MAX) {
-        const char *name = strchr(cache, '/') + 1;
-        stpcpy(mempcpy(mempcpy(source, path, (size_t)(cache - path)), name, strcspn(name, ".")), ".py");
-        packages = packages ? source + (packages - path) : NULL;
-        path = source;
-    }
+    const char *packages = strstr(path, "-packages/");
     if (packages) {
         const char *inner = strchr(strchr(packages, '/') + 1, '/');
-        return touch == TOUCH_READ && inner && strcmp(inner, "/__init__.py") == 0 ? path : NULL;
+        return touch == TOUCH_READ && inner && strcmp(inner, "/__init__.py") == 0;
     }
     for (size_t i = 0; path[0] == '/' && i < COUNT_OF(system_prefixes); i++)
         if (starts_with(path, system_prefixes[i]))
-            return NULL;
-    return strstr(path, "/lib/python") ? NULL : path;
+            return false;
+    return !strstr(path, "/lib/python");
 }
 
 static bool afford(enum touch touch, int folder, const char *path)
@@ -196,24 +220,36 @@ static bool afford(enum touch touch, int folder, const char *path)
     return true;
 }
 
-static __attribute__((noinline)) void note(enum touch touch, int folder, const char *path)
+static void note(void *context)
 {
-    char source[PATH_MAX];
+    const struct change *access = context;
     struct journal_entry entry;
-    path = worth_noting(touch, path, source);
-    if (!path || !afford(touch, folder, path) || !locate(&entry, folder, path, true) ||
+    if (!locate(&entry, access->folder, access->path, true) ||
         !(strstr(entry.path, "-packages/") || journal_covers(&journal, entry.path)))
         return;
     entry.record.facts = facts_at(entry.path);
     if (S_ISREG(entry.record.facts.mode))
-        journal_append(&journal, touch, &entry);
+        journal_append(&journal, access->touch, &entry);
+}
+
+/* Python reads a module from its cache, so the source stands for it. */
+static void note_source(void *context)
+{
+    const struct change *access = context;
+    char source[PATH_MAX];
+    const char *cache = strstr(access->path, PYTHON_CACHE), *name = cache + strlen(PYTHON_CACHE);
+    stpcpy(mempcpy(mempcpy(source, access->path, (size_t)(cache - access->path)), name, strcspn(name, ".")),
+           ".py");
+    if (worth_noting(TOUCH_READ, source) && afford(TOUCH_READ, access->folder, source))
+        note(&(struct change){TOUCH_READ, access->folder, source});
 }
 
 void access_note(enum touch touch, int folder, const char *path)
 {
     if (!has_journal() || !path || !*path)
         return;
-    int saved_errno = errno;
-    note(touch, folder, path);
-    errno = saved_errno;
+    if (touch == TOUCH_READ && strstr(path, PYTHON_CACHE) && strlen(path) < PATH_MAX)
+        consult(note_source, &(struct change){touch, folder, path});
+    else if (worth_noting(touch, path) && afford(touch, folder, path))
+        consult(note, &(struct change){touch, folder, path});
 }

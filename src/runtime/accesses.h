@@ -1,12 +1,15 @@
 /* Tells the run's journal, if it has one, what the program does to files. These work in any process, traced
- * or not, and leave errno alone unless they refuse. */
+ * or not, and leave errno alone unless they refuse. Paths are resolved aside, off the caller's stack. */
 #pragma once
 
 #include "job/journal.h"
 
 struct change {
-    bool creates;
-    struct journal_entry entry;
+    enum touch touch;
+    int folder;
+    const char *path;
+    bool follow, creates, exclusive;
+    int refusal; /* an errno, or 0 */
 };
 
 bool changes_are_kept(void);

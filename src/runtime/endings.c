@@ -2,6 +2,7 @@
 #include "job/launch.h"
 #include "job/variables.h"
 #include "runtime/runtime.h"
+#include "runtime/stacks.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -18,6 +19,11 @@ static bool last_inflows; /* the process that stands in for a launcher */
 static void (*next_exit)(int);
 static int (*next_kill)(pid_t, int);
 
+static void end_launch(void *status)
+{
+    launch_end(settings.launch_path, ENDING_EXIT, *(int *)status);
+}
+
 static void mark_exit(int status, void *unused)
 {
     (void)unused;
@@ -25,7 +31,7 @@ static void mark_exit(int status, void *unused)
         record_flush_inflows();
     file_mark_ending(ENDING_EXIT, status);
     if (root == getpid())
-        launch_end(settings.launch_path, ENDING_EXIT, status);
+        run_aside(end_launch, &status);
 }
 
 void endings_start(void)
@@ -54,8 +60,9 @@ PROBE_EXPORT void _Exit(int status)
     _exit(status);
 }
 
-static void mark_ended_by_job(pid_t pid)
+static void mark_ended_by_job(void *process)
 {
+    pid_t pid = *(pid_t *)process;
     char path[PATH_MAX];
     struct file_state state;
     struct process_status status;
@@ -78,8 +85,11 @@ static bool is_jupyter_kernel(pid_t pid)
     return size > 0 && memmem(words, (size_t)size, "ipykernel", strlen("ipykernel"));
 }
 
-static void mark_group_ended_by_job(pid_t group)
+static void mark_kernel_ended_by_job(void *leader)
 {
+    pid_t group = *(pid_t *)leader;
+    if (!is_jupyter_kernel(group))
+        return;
     alignas(struct dirent64) char entries[2048];
     int directory = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (ssize_t size;
@@ -89,7 +99,7 @@ static void mark_group_ended_by_job(pid_t group)
             entry = (const struct dirent64 *)(entries + at);
             pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
             if (pid > 0 && getpgid(pid) == group)
-                mark_ended_by_job(pid);
+                mark_ended_by_job(&pid);
         }
     }
     if (directory >= 0)
@@ -101,9 +111,8 @@ static void mark_group_ended_by_job(pid_t group)
 PROBE_EXPORT int killpg(pid_t group, int number)
 {
     int saved_errno = errno;
-    if (settings.traced && group > 1 && (number == SIGTERM || number == SIGKILL) && group != getpgrp() &&
-        is_jupyter_kernel(group))
-        mark_group_ended_by_job(group);
+    if (settings.traced && group > 1 && (number == SIGTERM || number == SIGKILL) && group != getpgrp())
+        run_aside(mark_kernel_ended_by_job, &group);
     errno = group < 0 ? EINVAL : saved_errno;
     return group < 0 ? -1 : kill(-group, number);
 }
@@ -114,7 +123,7 @@ PROBE_EXPORT int kill(pid_t pid, int number)
 {
     if (settings.traced && pid > 0 && pid != getpid() && (number == SIGTERM || number == SIGKILL)) {
         int saved_errno = errno;
-        mark_ended_by_job(pid);
+        run_aside(mark_ended_by_job, &pid);
         errno = saved_errno;
     }
     return next_kill ? next_kill(pid, number) : (int)syscall(SYS_kill, pid, number);

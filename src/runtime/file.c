@@ -1,17 +1,23 @@
 /* This process's trace file and its notes. Shells and helpers that run no op never make one. */
 #include "job/process.h"
 #include "runtime/runtime.h"
+#include "runtime/stacks.h"
+#include "util/shield.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
     MAX_NOTES = 4096,
+    MAX_FACTS = 256,
+    PAGE_BYTES = 4096,
     MAX_IMAGES = 1000,
     NOTE_SIZE = 256
 };
@@ -20,8 +26,16 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct note notes[MAX_NOTES];
 static _Atomic size_t note_count;
+static struct note facts[MAX_FACTS];
+static size_t fact_count;
+
+/* Set once the file has its first notes. The kernel clears it in a child, even if the fork went past libc. */
+static struct {
+    alignas(PAGE_BYTES) atomic_bool ready;
+} page;
 
 static struct writer *_Atomic writer;
+static struct writer *volatile inherited; /* stays reachable, for a program that checks for leaks */
 static char path[PATH_MAX];
 static _Atomic pid_t owner;
 static atomic_bool failed;
@@ -63,12 +77,20 @@ static bool keep_note(const char *key, const char *value)
 }
 
 /* Facts are gathered anew in each process, and do not override what a probe has said. */
-static void write_fact(const char *key, const char *value)
+static void keep_fact(const char *key, const char *value)
 {
     if (strcmp(key, "process.rank") == 0 && !find_note(key))
         known_rank = (int)strtol(value, NULL, 10);
-    if (!find_note(key) && !writer_add_notes(writer, &(struct note){key, value}, 1))
-        file_fail(errno);
+    if (find_note(key))
+        return;
+    char *copy = fact_count < MAX_FACTS ? malloc(strlen(key) + strlen(value) + 2) : NULL;
+    if (!copy) {
+        file_fail(ENOMEM);
+        return;
+    }
+    char *value_copy = stpcpy(copy, key) + 1;
+    stpcpy(value_copy, value);
+    facts[fact_count++] = (struct note){copy, value_copy};
 }
 
 static struct writer *create_file(void)
@@ -84,33 +106,45 @@ static struct writer *create_file(void)
 
 static void open_file(void)
 {
+    owner = getpid();
     writer = create_file();
     if (!writer) {
         file_fail(errno);
         return;
     }
-    owner = getpid();
+    fact_count = 0;
     if (forked_from[0]) {
         char order[32];
         snprintf(order, sizeof order, "%" PRIu64, first_order);
-        write_fact("process.forked_from", strrchr(forked_from, '/') + 1);
-        write_fact("process.first_order", order);
+        keep_fact("process.forked_from", strrchr(forked_from, '/') + 1);
+        keep_fact("process.first_order", order);
     }
-    facts_gather(write_fact);
-    marks_describe(write_fact);
-    selection_describe(write_fact);
-    if (!writer_add_notes(writer, notes, note_count))
+    facts_gather(keep_fact);
+    marks_describe(keep_fact);
+    selection_describe(keep_fact);
+    if (!writer_add_notes(writer, facts, fact_count) || !writer_add_notes(writer, notes, note_count))
         file_fail(errno);
+    while (fact_count > 0)
+        free((char *)facts[--fact_count].key);
+    madvise(&page, sizeof page, MADV_WIPEONFORK);
+    page.ready = true;
+}
+
+static void provide_file(void *unused)
+{
+    (void)unused;
+    if (owner && owner != getpid())
+        runtime_forked();
+    pthread_mutex_lock(&lock);
+    if (!writer && !failed)
+        open_file();
+    pthread_mutex_unlock(&lock);
 }
 
 struct writer *file_writer(void)
 {
-    if (!writer && !failed) {
-        pthread_mutex_lock(&lock);
-        if (!writer && !failed)
-            open_file();
-        pthread_mutex_unlock(&lock);
-    }
+    if (!page.ready && !failed)
+        run_aside(provide_file, NULL);
     return failed ? NULL : writer;
 }
 
@@ -141,8 +175,11 @@ void file_fail(int error_number)
 void file_forked(uint64_t next_order)
 {
     pthread_mutex_init(&lock, NULL);
-    if (writer)
+    if (writer) {
         memcpy(forked_from, path, sizeof path);
+        inherited = writer;
+    }
+    page.ready = false;
     first_order = next_order;
     writer = NULL;
     owner = 0;
@@ -150,7 +187,7 @@ void file_forked(uint64_t next_order)
 
 void file_mark_ending(enum ending ending, int status)
 {
-    if (owner != getpid())
+    if (owner != getpid() || !writer)
         return;
     if (ending != ENDING_NONE)
         device_finish();
@@ -160,11 +197,11 @@ void file_mark_ending(enum ending ending, int status)
 /* Returns whether it is news. */
 static bool add_note(const char *key, const char *value)
 {
-    pthread_mutex_lock(&lock);
+    struct shield shield = shield_lock(&lock);
     bool news = keep_note(key, value);
-    if (news && writer && !writer_add_notes(writer, &(struct note){key, value}, 1))
+    if (news && writer && owner == getpid() && !writer_add_notes(writer, &(struct note){key, value}, 1))
         file_fail(errno);
-    pthread_mutex_unlock(&lock);
+    shield_unlock(&lock, shield);
     return news;
 }
 

@@ -13,6 +13,7 @@
 enum {
     MAX_CALLERS = 1 << 16,
     MAX_COLLISIONS = 16,
+    MOST_UNASKED = 4,
     /* A failure in each of the hooked libraries: the driver's CUDA_ERROR_UNKNOWN. */
     NO_DEFINITION = 999
 };
@@ -34,11 +35,22 @@ static const struct caller {
     const struct binding *binding;
 } * _Atomic callers[MAX_CALLERS];
 
-static _Thread_local const struct binding *running;
+/* A signal handler may call a hooked function before the wrapper that it interrupted has asked for its
+ * binding.
+ */
+static _Thread_local struct {
+    const struct binding *running, *volatile unasked[MOST_UNASKED];
+    volatile unsigned unasked_count;
+} thread;
 
 const struct binding *hook_binding(void)
 {
-    return running;
+    unsigned count = thread.unasked_count;
+    if (count == 0)
+        return thread.running;
+    const struct binding *binding = thread.unasked[(count - 1) % MOST_UNASKED];
+    thread.unasked_count = count - 1;
+    return thread.running = binding;
 }
 
 /* TensorFlow exports NVIDIA's names for stubs that find the real functions with dlsym, where they are
@@ -107,8 +119,13 @@ static void *enter(const struct binding *binding)
         hook->notice(hook->name);
         errno = saved_errno;
     }
-    running = binding;
-    return hook->wrapper ? hook->wrapper : binding->real;
+    thread.running = binding;
+    if (!hook->wrapper)
+        return binding->real;
+    unsigned count = thread.unasked_count;
+    thread.unasked_count = count + 1;
+    thread.unasked[count % MOST_UNASKED] = binding;
+    return hook->wrapper;
 }
 
 void *hook_choose_thunk(unsigned index)
@@ -137,8 +154,8 @@ void *hook_choose_exported(const void *entry, const void *caller)
 {
     const struct hook *hook = hook_awake(entry);
     /* The function that a wrapper called has jumped here, so it is the caller. */
-    if (running && symbol_is_ours(caller))
-        caller = running->real;
+    if (thread.running && symbol_is_ours(caller))
+        caller = thread.running->real;
     uint64_t hash = hash_pointer((uintptr_t)hook, caller);
     const struct caller *_Atomic *vacancy = NULL;
     for (int i = 0; i < MAX_COLLISIONS && !vacancy; i++) {
@@ -164,8 +181,8 @@ struct dlsym_answer hook_answer_dlsym(void *handle, const char *name, const void
 {
     const struct dlsym_answer pass_on = {.pass_on_to = symbols_real_dlsym()};
     references_hook_deep(handle);
-    const struct hook *hook = name ? hook_named(name) : NULL;
-    if (!hook || symbol_is_ours(caller) || (handle == RTLD_NEXT && !symbols_precede_ours(caller)))
+    const struct hook *hook = name && !symbol_is_ours(caller) ? hook_named(name) : NULL;
+    if (!hook || (handle == RTLD_NEXT && !symbols_precede_ours(caller)))
         return pass_on;
     void *found = symbol_in(handle, name);
     if (handle == RTLD_NEXT ? found != NULL : !found || (handle == RTLD_DEFAULT && !symbol_is_ours(found)))

@@ -101,4 +101,18 @@
     jmp *%r11
     END dlopen
 
+    .hidden call_on_stack
+    FUNCTION call_on_stack
+    pushq %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %rbp, 0
+    movq %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    movq %rdx, %rsp
+    call *%rsi
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
+    END call_on_stack
+
     .section .note.GNU-stack, "", @progbits

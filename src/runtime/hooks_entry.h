@@ -10,6 +10,8 @@
 
 extern const char hook_thunks[MAX_BINDINGS * THUNK_BYTES];
 
+void call_on_stack(void *context, void (*work)(void *context), void *top);
+
 /* Both return the function to jump to. */
 void *hook_choose_exported(const void *entry, const void *caller);
 void *hook_choose_thunk(unsigned index);

@@ -3,6 +3,7 @@
 #include "job/control.h"
 #include "runtime/runtime.h"
 #include "util/hash.h"
+#include "util/shield.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -99,31 +100,17 @@ static void write_mark(const char *key, const char *name, const char *facts)
     free(value);
 }
 
-/* Returns what unlock_marks needs: a thread that was cancelled in a write would keep the lock. */
-static int lock_marks(void)
-{
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_mutex_lock(&lock);
-    return cancel_state;
-}
-
-static void unlock_marks(int cancel_state)
-{
-    pthread_mutex_unlock(&lock);
-    pthread_setcancelstate(cancel_state, NULL);
-}
-
 static void notice(uint32_t marks)
 {
-    int saved_errno = errno, cancel_state = lock_marks();
+    int saved_errno = errno;
+    struct shield shield = shield_lock(&lock);
     if (marks > seen) {
         char number[16];
         snprintf(number, sizeof number, "%" PRIu32, marks >> CONTROL_SHIFT);
         write_mark(NOTE_MARK_SEEN, number, NULL);
         seen = marks;
     }
-    unlock_marks(cancel_state);
+    shield_unlock(&lock, shield);
     errno = saved_errno;
 }
 
@@ -162,7 +149,8 @@ void probe_mark(bool begins, const char *name, const char *facts)
     if (!probe_recording())
         return;
     char line[MARK_MAX_NAME];
-    int saved_errno = errno, cancel_state = lock_marks();
+    int saved_errno = errno;
+    struct shield shield = shield_lock(&lock);
     snprintf(line, sizeof line, "%s", name && *name ? name : "?");
     for (char *at = line; (at = strchr(at, '\n'));)
         *at = ' ';
@@ -174,6 +162,6 @@ void probe_mark(bool begins, const char *name, const char *facts)
         keep_open((struct open_region){hash_text(0, line), !facts});
     else
         record_flush_inflows();
-    unlock_marks(cancel_state);
+    shield_unlock(&lock, shield);
     errno = saved_errno;
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/audit.h"
 #include "runtime/capture.h"
+#include "util/shield.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -18,6 +19,7 @@ enum {
 struct recorder {
     struct recorder *next;
     atomic_bool taken;
+    volatile bool busy; /* its thread is changing it */
     uint32_t thread;
     struct tail *tail;
     struct op *spare_ops;
@@ -26,10 +28,12 @@ struct recorder {
 };
 
 static struct recorder *_Atomic recorders;
-static _Thread_local struct recorder *own_recorder;
+static struct recorder *inherited; /* stay reachable, for a program that checks for leaks */
+static _Thread_local struct recorder *volatile own_recorder;
 static pthread_key_t thread_end;
 static _Atomic uint32_t thread_count, steps_done;
 static _Atomic uint64_t next_order;
+static volatile uint64_t first_order; /* earlier ops are the parent's, even if a child ends them */
 static atomic_bool training;
 
 static void release_recorder(void *recorder)
@@ -54,14 +58,51 @@ static struct recorder *take_recorder(void)
         while (!atomic_compare_exchange_weak(&recorders, &recorder->next, recorder)) {
         }
     }
-    recorder->thread = thread_count++;
+    recorder->thread = own_recorder ? own_recorder->thread : thread_count++;
     pthread_setspecific(thread_end, recorder);
     return own_recorder = recorder;
 }
 
-static struct recorder *this_recorder(void)
+/* Until `put_down`. A signal handler that finds the thread's recorder in use goes on with another. */
+static inline struct recorder *pick_up(void)
 {
-    return own_recorder ? own_recorder : take_recorder();
+    struct recorder *recorder = own_recorder;
+    if (!recorder || recorder->busy) {
+        struct shield shield = shield_raise();
+        recorder = take_recorder();
+        shield_lower(shield);
+    }
+    if (recorder)
+        recorder->busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return recorder;
+}
+
+static inline void put_down(struct recorder *recorder)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    if (!recorder)
+        return;
+    recorder->busy = false;
+    if (recorder != own_recorder)
+        recorder->taken = false;
+}
+
+/* NULL once recording has failed. */
+static inline struct recorder *pick_up_with_tail(void)
+{
+    struct recorder *recorder = file_writer() ? pick_up() : NULL;
+    if (!recorder || recorder->tail)
+        return recorder;
+    struct shield shield = shield_raise();
+    struct writer *writer = file_writer();
+    if (writer && !(recorder->tail = tail_create(writer)))
+        file_fail(errno);
+    shield_lower(shield);
+    if (recorder->tail)
+        return recorder;
+    put_down(recorder);
+    return NULL;
 }
 
 void record_start(void)
@@ -69,14 +110,23 @@ void record_start(void)
     pthread_key_create(&thread_end, release_recorder);
 }
 
-/* The tails are the parent's, and other threads may have been in the middle of using them: leave them all. */
+/* The tails are the parent's, and other threads may have been in the middle of using them: leave them all. So
+ * may this one, if a signal handler has forked. */
 uint64_t record_forked(void)
 {
+    for (struct recorder *recorder = recorders, *next; recorder; recorder = next) {
+        if (own_recorder && recorder->thread == own_recorder->thread &&
+            (recorder == own_recorder || recorder->busy) && recorder->tail)
+            tail_disown(recorder->tail);
+        next = recorder->next;
+        recorder->next = inherited;
+        inherited = recorder;
+    }
     recorders = own_recorder = NULL;
     pthread_setspecific(thread_end, NULL);
     thread_count = 0;
     training = false;
-    return next_order;
+    return first_order = next_order;
 }
 
 struct op_stamp record_position(void)
@@ -89,7 +139,7 @@ static struct op *begin(enum keeping keeping)
     if (!probe_recording() || !marks_admit())
         return NULL;
     int saved_errno = errno;
-    struct recorder *recorder = this_recorder();
+    struct recorder *recorder = pick_up();
     struct op *op = recorder ? recorder->spare_ops : NULL;
     if (op) {
         recorder->spare_ops = op->next;
@@ -97,6 +147,7 @@ static struct op *begin(enum keeping keeping)
     } else if (!(op = calloc(1, sizeof *op))) {
         file_fail(ENOMEM);
     }
+    put_down(recorder);
     if (op) {
         op->operands.size = op->operands.count = op->texts.size = op->child_count = 0;
         op->in_call = false;
@@ -128,9 +179,9 @@ void record_release(struct op *op)
 {
     if (op->rows)
         rows_release(op);
-    struct recorder *recorder = own_recorder;
     if (op->candidate)
         capture_forget(op);
+    struct recorder *recorder = own_recorder ? pick_up() : NULL;
     if (recorder && recorder->spare_count < MAX_SPARE_OPS) {
         op->next = recorder->spare_ops;
         recorder->spare_ops = op;
@@ -140,18 +191,20 @@ void record_release(struct op *op)
         free(op->texts.bytes);
         free(op);
     }
+    put_down(recorder);
 }
 
 static void add_operand(struct op *op, struct operand_fields *operand, bool sketched)
 {
     int saved_errno = errno;
-    struct recorder *recorder = sketched ? this_recorder() : NULL;
+    struct recorder *recorder = sketched ? pick_up() : NULL;
     if (recorder)
         operand->sketch = sketch_cached(&recorder->sketches, operand->tensor, operand->digest);
     if (op->candidate)
         capture_operand(op, operand, true);
     if (!operand_buffer_add(&op->operands, operand))
         file_fail(ENOMEM);
+    put_down(recorder);
     errno = saved_errno;
 }
 
@@ -208,15 +261,18 @@ bool op_last_equals(const struct op *op, int index)
 
 struct op_stamp record_stamp(const struct op *op)
 {
-    /* The file comes first: a process that has none when it forks or ends is taken to have run no op. */
-    struct recorder *recorder = file_writer() ? this_recorder() : NULL;
-    return (struct op_stamp){next_order++, op->step, recorder ? recorder->thread : 0};
+    /* The file comes first: a process that has none when it forks or ends is taken to have run no op. So does
+     * the tail: a reader allows for one unwritten op in each. */
+    struct recorder *recorder = pick_up_with_tail();
+    uint32_t thread = recorder ? recorder->thread : 0;
+    put_down(recorder);
+    return (struct op_stamp){next_order++, op->step, thread};
 }
 
 void record_write(struct op *op, const struct op_info *info, struct op_stamp stamp)
 {
     struct writer *writer = file_writer();
-    struct recorder *recorder = writer ? this_recorder() : NULL;
+    struct recorder *recorder = pick_up_with_tail();
     if (!recorder)
         return;
     struct child children[OP_MAX_CHILDREN];
@@ -224,12 +280,12 @@ void record_write(struct op *op, const struct op_info *info, struct op_stamp sta
     children_list(op, children);
     whole.children = children;
     whole.child_count = op->child_count;
-    if (!recorder->tail)
-        recorder->tail = tail_create(writer);
-    if (!recorder->tail || !inflows_write(recorder->tail) ||
-        (op->rows && !rows_write(op, recorder->tail, stamp.order)) ||
-        !tail_add_op(recorder->tail, &whole, stamp, &op->operands))
+    bool written = stamp.order >= first_order && inflows_write(recorder->tail) &&
+                   (!op->rows || rows_write(op, recorder->tail, stamp.order)) &&
+                   tail_add_op(recorder->tail, &whole, stamp, &op->operands);
+    if (!written && stamp.order >= first_order)
         file_fail(errno);
+    put_down(recorder);
     if (op->candidate)
         capture_end(op, info, stamp);
     if (settings.selective)
@@ -240,12 +296,10 @@ void record_write(struct op *op, const struct op_info *info, struct op_stamp sta
 
 void record_flush_inflows(void)
 {
-    struct writer *writer = file_writer();
-    struct recorder *recorder = writer ? this_recorder() : NULL;
-    if (recorder && !recorder->tail)
-        recorder->tail = tail_create(writer);
-    if (recorder && (!recorder->tail || !inflows_write(recorder->tail)))
+    struct recorder *recorder = pick_up_with_tail();
+    if (recorder && !inflows_write(recorder->tail))
         file_fail(errno);
+    put_down(recorder);
 }
 
 static bool is_selected(const struct op *op, const struct op_info *info)

@@ -23,6 +23,8 @@ extern atomic_bool recording;
 /* start.c: a line on standard error. */
 __attribute__((format(printf, 1, 2))) void runtime_warn(const char *format, ...);
 
+void runtime_forked(void);
+
 /* file.c: this process's trace file, which is made when first asked for. NULL once recording has failed. */
 struct writer *file_writer(void);
 const char *file_name(void);

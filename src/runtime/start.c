@@ -6,6 +6,7 @@
 #include "runtime/pinned.h"
 #include "runtime/runtime.h"
 #include "trace/names.h"
+#include "util/shield.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -32,16 +33,20 @@ static bool safe_to_warn(size_t size)
 
 void runtime_warn(const char *format, ...)
 {
-    char message[sizeof(struct error) + 256];
+    char line[sizeof(struct error) + 256];
+    char *end = stpcpy(line, "ndbisect: ");
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vsnprintf(end, sizeof line - (size_t)(end - line), format, arguments);
     va_end(arguments);
-    for (char *at = message; *at; at++)
-        if ((unsigned char)*at < ' ')
-            *at = '?';
-    if (safe_to_warn(strlen(message) + sizeof "ndbisect: "))
-        dprintf(STDERR_FILENO, "ndbisect: %s\n", message);
+    for (; *end; end++)
+        if ((unsigned char)*end < ' ')
+            *end = '?';
+    *end++ = '\n';
+    struct shield shield = shield_raise();
+    if (safe_to_warn((size_t)(end - line)))
+        syscall(SYS_write, STDERR_FILENO, line, end - line);
+    shield_lower(shield);
 }
 
 static bool read_steps(void)
@@ -93,7 +98,7 @@ static bool begin_launch(const char *directory, char **command)
     return true;
 }
 
-static void forked(void)
+void runtime_forked(void)
 {
     file_forked(record_forked());
     inflows_forked();
@@ -112,7 +117,7 @@ static void start_recording(void)
     record_start();
     marks_start();
     capture_start();
-    pthread_atfork(inflows_forking, NULL, forked);
+    pthread_atfork(inflows_forking, NULL, runtime_forked);
     recording = true;
     for (const struct probe *const *probe = probes; *probe; probe++)
         if ((*probe)->load)

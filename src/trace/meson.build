@@ -1,4 +1,4 @@
-trace_writer_sources = files('extent.c', 'operands.c', 'state.c', 'tail.c', 'writer.c')
+trace_writer_sources = files('descriptors.c', 'extent.c', 'operands.c', 'state.c', 'tail.c', 'writer.c')
 trace_writer_lib = static_library('trace_writer', trace_writer_sources,
   include_directories: includes, dependencies: zlib_headers, gnu_symbol_visibility: 'hidden', pic: true)
 

@@ -2,6 +2,7 @@
 #include "trace/blocks.h"
 #include "trace/operands.h"
 #include "util/hash.h"
+#include "util/shield.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -240,9 +241,12 @@ static bool compress_records(struct tail *tail)
 
 static bool make_room(struct tail *tail)
 {
-    if (tail->capacity < TAIL_SIZE)
-        return grow(tail, TAIL_SIZE);
-    return tail->committed ? compress_records(tail) : grow(tail, 2 * tail->capacity);
+    struct shield shield = shield_raise();
+    bool made = tail->capacity < TAIL_SIZE ? grow(tail, TAIL_SIZE)
+                : tail->committed          ? compress_records(tail)
+                                           : grow(tail, 2 * tail->capacity);
+    shield_lower(shield);
+    return made;
 }
 
 struct tail *tail_create(struct writer *writer)
@@ -316,6 +320,12 @@ bool tail_add_rows(struct tail *tail, const struct row_hashes *rows)
     }
     free(fields);
     return fits;
+}
+
+void tail_disown(struct tail *tail)
+{
+    (void)mmap(tail->block.mapping, tail->block.mapping_size, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
 void tail_free(struct tail *tail)

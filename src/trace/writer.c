@@ -1,33 +1,28 @@
 #include "trace/blocks.h"
 
+#include "trace/descriptors.h"
 #include "util/file_limit.h"
+#include "util/shield.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum {
+    MOST_TRIES = 1000
+};
+
 struct writer {
     pthread_mutex_t lock; /* guards the end of the file */
     struct file_header *header;
+    pid_t process;
     uint64_t length;
     _Atomic uint32_t slots, note_blocks, pending;
     char path[];
 };
-
-static bool write_at(int file, const void *data, size_t size, uint64_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t count = pwrite(file, (const char *)data + done, size - done, (off_t)(offset + done));
-        if (count < 0 && errno != EINTR)
-            return false;
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return true;
-}
 
 static bool write_zeros(int file, size_t size, uint64_t offset)
 {
@@ -38,45 +33,13 @@ static bool write_zeros(int file, size_t size, uint64_t offset)
     return true;
 }
 
-static void close_keeping_errno(int file)
-{
-    int cause = errno;
-    close(file);
-    errno = cause;
-}
-
-static struct file_header *create_header(const char *path, enum file_role role)
-{
-    const struct file_header header = {
-        .magic = TRACE_MAGIC,
-        .version = TRACE_VERSION,
-        .role = role,
-        .length = seal(sizeof header),
-        .ending = seal(ENDING_NONE),
-        .progress = seal(0),
-        .failure = seal(0),
-    };
-    int file =
-        within_file_limit(sizeof header) ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
-    if (file < 0)
-        return NULL;
-    void *mapping = MAP_FAILED;
-    if (write_at(file, &header, sizeof header, 0))
-        mapping = mmap(NULL, sizeof header, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    int cause = errno;
-    close(file);
-    if (mapping == MAP_FAILED)
-        unlink(path);
-    errno = cause;
-    return mapping == MAP_FAILED ? NULL : mapping;
-}
-
 static struct writer *new_writer(const char *path)
 {
     size_t path_size = strlen(path) + 1;
     struct writer *writer = calloc(1, sizeof *writer + path_size);
     if (writer) {
         pthread_mutex_init(&writer->lock, NULL);
+        writer->process = getpid();
         memcpy(writer->path, path, path_size);
     }
     return writer;
@@ -85,7 +48,7 @@ static struct writer *new_writer(const char *path)
 struct writer *writer_create(const char *path, enum file_role role)
 {
     struct writer *writer = new_writer(path);
-    if (!writer || !(writer->header = create_header(path, role))) {
+    if (!writer || !(writer->header = header_create(path, role))) {
         free(writer);
         return NULL;
     }
@@ -160,34 +123,45 @@ static bool map_block(int file, uint64_t offset, uint64_t span, struct mapped_bl
     return true;
 }
 
+static bool write_block(int file, uint64_t start, const struct block_header *header, const void *data,
+                        struct mapped_block *block)
+{
+    uint64_t span = block_span(header->size), body = start + sizeof *header;
+    size_t given = data ? header->size : 0;
+    return within_file_limit(start + span) && write_at(file, header, sizeof *header, start) &&
+           write_at(file, data, given, body) &&
+           write_zeros(file, span - sizeof *header - given, body + given) &&
+           (data || map_block(file, start, span, block));
+}
+
 /* The block holds `data`, or if that is NULL is zeroed and mapped. */
 static bool add_block(struct writer *writer, struct block_header *header, const void *data,
                       struct mapped_block *block)
 {
-    uint64_t span = block_span(header->size);
+    /* A signal handler has forked, and this is the child. */
+    if (writer->process != getpid()) {
+        errno = EINTR;
+        return false;
+    }
     size_t given = data ? header->size : 0;
     header->checksum = block_header_checksum(header);
     header->commit = commit_word((uint32_t)given, checksum(CHECKSUM_SEED, data, given));
 
-    int file = open(writer->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-    if (file < 0)
-        return false;
-    /* A thread that was cancelled in a write would keep the lock. */
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_mutex_lock(&writer->lock);
-    uint64_t start = writer->length, body = start + sizeof *header;
-    bool added = within_file_limit(start + span) && write_at(file, header, sizeof *header, start) &&
-                 write_at(file, data, given, body) &&
-                 write_zeros(file, span - sizeof *header - given, body + given) &&
-                 (data || map_block(file, start, span, block));
+    /* Under the lock, a thousand threads need one descriptor. */
+    struct shield shield = shield_lock(&writer->lock);
+    bool added = false;
+    errno = EBADF;
+    for (int tries = 0; !added && errno == EBADF && tries < MOST_TRIES; tries++) {
+        int file = descriptor_open(writer->path, writer->header);
+        added = file >= 0 && write_block(file, writer->length, header, data, block);
+        if (file >= 0 && (added || errno != EBADF))
+            close_keeping_errno(file);
+    }
     if (added) {
-        writer->length += span;
+        writer->length += block_span(header->size);
         writer->header->length = seal(writer->length);
     }
-    pthread_mutex_unlock(&writer->lock);
-    close_keeping_errno(file);
-    pthread_setcancelstate(cancel_state, NULL);
+    shield_unlock(&writer->lock, shield);
     return added;
 }
 

@@ -81,4 +81,6 @@ bool tail_add_op(struct tail *tail, const struct op_info *info, struct op_stamp 
                  struct operand_buffer *operands);
 bool tail_add_inflow(struct tail *tail, const struct inflow *inflow);
 bool tail_add_rows(struct tail *tail, const struct row_hashes *rows);
+/* In the child of a fork: what is still written to the tail no longer reaches the parent's file. */
+void tail_disown(struct tail *tail);
 void tail_free(struct tail *tail);
