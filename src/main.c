@@ -13,7 +13,8 @@ static const struct command *const commands[] = {&command_check,   &command_trac
 
 static void print_overview(FILE *stream)
 {
-    fputs("Usage: ndbisect COMMAND [OPTION]...\n\n"
+    fputs("Usage: ndbisect COMMAND [OPTION]...\n"
+          "       ndbisect --help | --version | --library-path | --include-path | --python-path\n\n"
           "Finds the first op at which two runs of a program diverge.\n\n"
           "Commands:\n",
           stream);

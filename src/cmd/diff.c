@@ -24,9 +24,9 @@ const struct command command_diff = {
         "if that cannot be told.\n\n"
         "Examples:\n"
         "  ndbisect diff run-a run-b\n"
-        "  ndbisect diff server:cold server:warm                 (two named regions; see `ndbisect mark`)\n"
-        "  ndbisect diff job-a job-b --steps 500                 (both were cut off later)\n"
-        "  ndbisect diff one-rank two-ranks --tolerance 1e-4     (traced with --sketch)\n",
+        "  ndbisect diff server:cold server:warm                 # two named regions; see `ndbisect mark`\n"
+        "  ndbisect diff job-a job-b --steps 500                 # both were cut off later\n"
+        "  ndbisect diff one-rank two-ranks --tolerance 1e-4     # traced with --sketch\n",
     .options = TAKES(OPTION_RESUMED) | TAKES(OPTION_RESUMED_AT) | TAKES(OPTION_TOLERANCE) |
                TAKES(OPTION_FIRST_STEPS) | TAKES(OPTION_ATTEMPT) | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
     .trouble = EXIT_TROUBLE,

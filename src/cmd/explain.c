@@ -53,7 +53,7 @@ const struct command command_explain = {
         "would write over existing files still needs consent.\n\n"
         "Examples:\n"
         "  ndbisect explain run-a run-b\n"
-        "  ndbisect explain run-a run-b --plan     (for a job that you submit yourself)\n"
+        "  ndbisect explain run-a run-b --plan     # for a job that you submit yourself\n"
         "  ndbisect explain run-a run-b --timeout 600 --reset 'rm -rf checkpoints'\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_PLAN) | TAKES(OPTION_CAPTURE_SIZE) |
                TAKES(OPTION_TOLERANCE) | TAKES(OPTION_ATTEMPT) | RERUN_OPTIONS | TAKES(OPTION_HTML) |

@@ -171,11 +171,12 @@ const struct command command_mark = {
     .details =
         "Returns once the mark is in force. With a command, the region lasts as long as the command, "
         "which is\n"
-        "not traced, and mark exits as it did. Exits with 2 if the mark cannot be made.\n\n"
-        "Start the program first, as in `ndbisect trace --paused -o t -- llama-server -m model.gguf &`.\n\n"
+        "not traced, and mark exits as it did. Otherwise it exits with 0, or with 2 if the mark cannot be "
+        "made.\n\n"
         "Example:\n"
-        "  ndbisect mark t cold -- curl -d @request.json 127.0.0.1:8080/completion\n"
-        "  ndbisect mark t warm -- curl -d @request.json 127.0.0.1:8080/completion\n"
+        "  ndbisect trace --paused -o t -- llama-server -m model.gguf --port $PORT &\n"
+        "  ndbisect mark t cold -- curl -d @request.json 127.0.0.1:$PORT/completion    # once it listens\n"
+        "  ndbisect mark t warm -- curl -d @request.json 127.0.0.1:$PORT/completion\n"
         "  ndbisect diff t:cold t:warm\n",
     .options = TAKES(OPTION_END),
     .trouble = EXIT_TROUBLE,

@@ -57,7 +57,7 @@ const struct command command_show = {
     .name = "show",
     .usage = "[OPTION]... DIR[:REGION]",
     .summary = "Show what a trace holds: the run, its coverage, or its ops",
-    .details = "Exits with 2 if the trace cannot be read, or only in part.\n\n"
+    .details = "Exits with 0, or with 2 if the trace cannot be read, or only in part.\n\n"
                "Examples:\n"
                "  ndbisect show run-a\n"
                "  ndbisect show run-a --step 3 --layer blocks.0.attn\n",

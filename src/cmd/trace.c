@@ -127,10 +127,10 @@ const struct command command_trace = {
         "identical, 1 if they diverge, and 125 if that cannot be told.\n\n"
         "Examples:\n"
         "  ndbisect trace -o run-a --steps 20 -- python train.py\n"
-        "  ndbisect trace -o run-a --detail step -- python train.py     (cheap enough for a long run)\n"
+        "  ndbisect trace -o run-a --detail step -- python train.py     # cheap enough for a long run\n"
         "  git bisect run ndbisect trace --against good-run -- python train.py\n"
         "  ndbisect trace -o run-b -- notebook.ipynb batch=32\n"
-        "  LD_PRELOAD=libndbisect.so " VARIABLE_OUT "=run-a python train.py     (without the launcher)\n",
+        "  LD_PRELOAD=$(ndbisect --library-path) " VARIABLE_OUT "=run-a python train.py    # no launcher\n",
     .own_help =
         (const char *const[OPTION_COUNT]){
             [OPTION_YES] = "with --against, let the rerun that captures write over existing files",

@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
+import shutil
 
 import pytest
 from faults import ROW_WISE_KERNELS
-from harness import ROOT
+from harness import NDBISECT, ROOT
+from manual import shown_in
 from native import compile_with
 
 SEPARABLE = ROOT / "examples" / "separable_conv.py"
@@ -82,3 +85,16 @@ def test_the_demo_finds_the_region(nd):
     line = source.read_text().splitlines()[report["first"]["location"]["line"] - 1]
     assert (line, report["cause"]["kind"]) == ("#pragma omp parallel for", "race")
     nd.run("check", "--", "./heat", env={"OMP_NUM_THREADS": "1"})
+
+
+@pytest.mark.long
+def test_the_report_in_the_readme_is_the_one_that_its_command_prints(nd, torch_python):
+    (shown,) = (shown for shown in shown_in("README.md") if GRAPH_MODEL.name in shown.text)
+    shutil.copytree(GRAPH_MODEL.parent, nd.folder / "examples")
+    path = f"{NDBISECT.parent}:{torch_python.parent}:{os.environ['PATH']}"
+    printed = nd.execute("sh", "-c", shown.text, env={"PATH": path}, status=1).stdout
+    print(printed)
+    figure = r"\d[\d,.e-]*"
+    real = re.sub(figure, "N", " ".join(printed.split()))
+    for part in re.split(r"…|\n(?=  \w)", shown.output):
+        assert re.sub(figure, "N", " ".join(part.split())) in real
