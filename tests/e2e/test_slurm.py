@@ -128,7 +128,8 @@ def test_variables_serve_in_place_of_the_launcher(cluster):
 
 
 def test_check_runs_around_srun(cluster):
-    assert "on 2 ranks" in cluster.run("ndbisect check -- srun --ntasks 2 python train.py")
+    (shown,) = (shown for shown in shown_in("docs/clusters.md") if "-- srun" in shown.text)
+    assert "on 2 ranks" in cluster.run(shown.text)
 
 
 def test_an_export_that_drops_the_library_is_named(cluster):
