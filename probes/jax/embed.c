@@ -1,4 +1,5 @@
 /* The probe's Python modules, built into the library so that they need no path, and no file at run time. */
+#include "util/embed.h"
 #include "probes/jax/jax.h"
 #include "probes/jax/jax_python.h"
 #include "probes/python/files.h"
@@ -9,10 +10,7 @@
 /* Each imports only those before it. */
 #define MODULES(X) X(arrays) X(programs) X(steps) X(records) X(replay) X(observer) X(patches)
 
-#define INCLUDE(name)                                                                                   \
-    __asm__(".pushsection .rodata\njax_source_" #name ":\n.incbin \"probes/jax/python/" #name ".py\"\n" \
-            ".byte 0\n.popsection");                                                                    \
-    extern const char jax_source_##name[] __attribute__((visibility("hidden")));
+#define INCLUDE(name) EMBED_TEXT(jax_source_##name, "probes/jax/python/" #name ".py");
 MODULES(INCLUDE)
 
 static const struct {
@@ -25,14 +23,8 @@ static bool run_module(const char *name, const char *source)
 {
     PyObject *module = py.PyImport_AddModule(name);
     PyObject *globals = module ? py.PyModule_GetDict(module) : NULL;
-    if (!globals || py.PyModule_AddStringConstant(module, "__package__", PACKAGE) != 0 ||
-        py.PyDict_SetItemString(globals, "__builtins__", py.PyEval_GetBuiltins()) != 0)
-        return false;
-    PyObject *code = py.Py_CompileString(source, OWN_PYTHON_FILE, PY_FILE_INPUT);
-    PyObject *result = code ? py.PyEval_EvalCode(code, globals, globals) : NULL;
-    py.Py_DecRef(code);
-    py.Py_DecRef(result);
-    return result != NULL;
+    return globals && py.PyModule_AddStringConstant(module, "__package__", PACKAGE) == 0 &&
+           files_run_own(source, globals);
 }
 
 bool jax_run_embedded(void)

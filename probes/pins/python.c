@@ -6,14 +6,14 @@
 #include "probes/system/system.h"
 #include "runtime/runtime.h"
 #include "runtime/symbols.h"
+#include "util/embed.h"
 #include "util/text.h"
 
 #include <dlfcn.h>
 
 #define MODULE "_ndbisect_pins"
 
-__asm__(".pushsection .rodata\npins_source:\n.incbin \"probes/pins/patches.py\"\n.byte 0\n.popsection");
-extern const char pins_source[] __attribute__((visibility("hidden")));
+EMBED_TEXT(pins_source, "probes/pins/patches.py");
 
 static PyObject *draw(PyObject *self, PyObject *purpose)
 {
@@ -82,16 +82,11 @@ static void run_patches(void)
         py.Py_BuildValue("(iiiliil)", pins->entropy, pins->clock, pins->listings, pins->reversed,
                          pins->memory, pins->deterministic, pins->thread_count);
     PyObject *module = py.PyImport_AddModule(MODULE), *globals = module ? py.PyModule_GetDict(module) : NULL;
-    bool ready = globals && py.PyModule_AddFunctions(module, functions) == 0 &&
-                 py.PyDict_SetItemString(globals, "__builtins__", py.PyEval_GetBuiltins()) == 0 && values &&
+    bool ready = globals && py.PyModule_AddFunctions(module, functions) == 0 && values &&
                  py.PyDict_SetItemString(globals, "PINS", values) == 0;
-    PyObject *code = ready ? py.Py_CompileString(pins_source, OWN_PYTHON_FILE, PY_FILE_INPUT) : NULL;
-    PyObject *result = code ? py.PyEval_EvalCode(code, globals, globals) : NULL;
-    if (!result)
+    if (!ready || !files_run_own(pins_source, globals))
         runtime_warn("the pins do not reach this Python");
     py.Py_DecRef(values);
-    py.Py_DecRef(code);
-    py.Py_DecRef(result);
 }
 
 static int on_audit_event(const char *event, PyObject *arguments, void *unused)

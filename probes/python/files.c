@@ -183,3 +183,14 @@ struct source_file files_identify(PyObject *file, const PyObject *globals)
     note_checksum(name, path);
     return (struct source_file){intern_text(name), true};
 }
+
+bool files_run_own(const char *source, PyObject *globals)
+{
+    if (py.PyDict_SetItemString(globals, "__builtins__", py.PyEval_GetBuiltins()) != 0)
+        return false;
+    PyObject *code = py.Py_CompileString(source, OWN_PYTHON_FILE, PY_FILE_INPUT);
+    PyObject *result = code ? py.PyEval_EvalCode(code, globals, globals) : NULL;
+    py.Py_DecRef(code);
+    py.Py_DecRef(result);
+    return result != NULL;
+}

@@ -27,3 +27,6 @@ void files_add_package_folder(const char *path);
 /* `file` is a code object's file name, and `globals` those that it runs in. Notes the checksum of a user's
  * file the first time. Needs no lock. */
 struct source_file files_identify(PyObject *file, const PyObject *globals);
+
+/* Runs the code of a probe. Needs the lock; leaves an exception set if it fails. */
+bool files_run_own(const char *source, PyObject *globals);

@@ -6,6 +6,7 @@
 #include "probes/python/pytest_plugin.h"
 #include "runtime/probe.h"
 #include "runtime/symbols.h"
+#include "util/embed.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -13,9 +14,7 @@
 
 #define MODULE "_ndbisect_pytest"
 
-__asm__(".pushsection .rodata\npytest_plugin_source:\n.incbin \"probes/python/pytest_plugin.py\"\n"
-        ".byte 0\n.popsection");
-extern const char pytest_plugin_source[] __attribute__((visibility("hidden")));
+EMBED_TEXT(pytest_plugin_source, "probes/python/pytest_plugin.py");
 
 static atomic_bool offered;
 
@@ -51,10 +50,6 @@ void pytest_offer_plugin(void)
     if (!loading_finished("_pytest.config") || atomic_exchange(&offered, true))
         return;
     PyObject *module = py.PyImport_AddModule(MODULE), *globals = module ? py.PyModule_GetDict(module) : NULL;
-    if (!globals || py.PyModule_AddFunctions(module, functions) != 0 ||
-        py.PyDict_SetItemString(globals, "__builtins__", py.PyEval_GetBuiltins()) != 0)
-        return;
-    PyObject *code = py.Py_CompileString(pytest_plugin_source, OWN_PYTHON_FILE, PY_FILE_INPUT);
-    py.Py_DecRef(code ? py.PyEval_EvalCode(code, globals, globals) : NULL);
-    py.Py_DecRef(code);
+    if (globals && py.PyModule_AddFunctions(module, functions) == 0)
+        files_run_own(pytest_plugin_source, globals);
 }

@@ -8,13 +8,12 @@
 #include "probes/pytorch/operands.h"
 #include "probes/pytorch/region.h"
 #include "probes/pytorch/thread.h"
+#include "util/embed.h"
 #include "util/hash.h"
 
 #include <string.h>
 
-__asm__(".pushsection .rodata\nfused_source:\n.incbin \"probes/pytorch/python/kernels.py\"\n.byte "
-        "0\n.popsection");
-extern const char fused_source[] __attribute__((visibility("hidden")));
+EMBED_TEXT(fused_source, "probes/pytorch/python/kernels.py");
 
 static const struct torch_operator generated = {.name = GENERATED_KERNEL_NAME, .generator = -1};
 
@@ -109,17 +108,14 @@ static PyObject *load(void)
     static PyMethodDef functions[] = {{"make_site", make_site, METH_O},
                                       {"record", record_kernel, METH_VARARGS}};
     PyObject *globals = py.PyDict_New();
-    bool working = globals && py.PyDict_SetItemString(globals, "__builtins__", py.PyEval_GetBuiltins()) == 0;
+    bool working = globals != NULL;
     for (size_t i = 0; working && i < COUNT_OF(functions); i++) {
         PyObject *function = py.PyCFunction_NewEx(&functions[i], NULL, NULL);
         working = function && py.PyDict_SetItemString(globals, functions[i].name, function) == 0;
         py.Py_DecRef(function);
     }
-    PyObject *code = working ? py.Py_CompileString(fused_source, OWN_PYTHON_FILE, PY_FILE_INPUT) : NULL;
-    PyObject *result = code ? py.PyEval_EvalCode(code, globals, globals) : NULL;
-    py.Py_DecRef(code);
-    py.Py_DecRef(result);
-    return result ? py.PyDict_GetItemString(globals, "prepare") : NULL;
+    return working && files_run_own(fused_source, globals) ? py.PyDict_GetItemString(globals, "prepare")
+                                                           : NULL;
 }
 
 /* A region whose code cannot be read is still recorded as a whole. */

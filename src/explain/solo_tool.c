@@ -1,6 +1,7 @@
 /* The modules of src/explain/ndbisect_solo, built into the command so that an installation is two files. */
 #include "explain/ndbisect_solo/solo_python.h"
 #include "explain/solo.h"
+#include "util/embed.h"
 #include "util/hash.h"
 
 #include <errno.h>
@@ -13,11 +14,7 @@
     X(calls)       \
     X(for_tensorflow) X(for_torch) X(main) X(pieces) X(reference) X(replay) X(script) X(settings) X(trials)
 
-#define INCLUDE(name)                                                                                  \
-    __asm__(".pushsection .rodata\nsolo_source_" #name ":\n.incbin \"src/explain/ndbisect_solo/" #name \
-            ".py\"\n"                                                                                  \
-            ".byte 0\n.popsection");                                                                   \
-    extern const char solo_source_##name[] __attribute__((visibility("hidden")));
+#define INCLUDE(name) EMBED_TEXT(solo_source_##name, "src/explain/ndbisect_solo/" #name ".py");
 MODULES(INCLUDE)
 
 static const struct {
