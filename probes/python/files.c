@@ -194,3 +194,24 @@ bool files_run_own(const char *source, PyObject *globals)
     py.Py_DecRef(result);
     return result != NULL;
 }
+
+bool files_add_user_frames(struct call_site *site, PyObject *frames)
+{
+    for (ssize_t i = 0; i < py.PyList_Size(frames) && site->frame_count < CALL_SITE_MAX_FRAMES; i++) {
+        PyObject *path;
+        const char *function;
+        int line;
+        if (!py.PyArg_ParseTuple(py.PyList_GetItem(frames, i), "Usi", &path, &function, &line))
+            return false;
+        struct source_file file = files_identify(path, py._Py_NoneStruct);
+        if (!file.user || !file.name || !(function = intern_text(function)))
+            continue;
+        /* Field by field, because interning compares the padding too. */
+        struct frame *frame = &site->frames[site->frame_count++];
+        frame->file = file.name;
+        frame->function = function;
+        frame->line = line > 0 ? line : 0;
+        frame->user = true;
+    }
+    return true;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api.h"
+#include "trace/op.h"
 
 /* The file name of the Python code that a probe brings. It is in no call site. */
 #define OWN_PYTHON_FILE "<ndbisect>"
@@ -30,3 +31,6 @@ struct source_file files_identify(PyObject *file, const PyObject *globals);
 
 /* Runs the code of a probe. Needs the lock; leaves an exception set if it fails. */
 bool files_run_own(const char *source, PyObject *globals);
+
+/* Those of a list of (file, function, line). Needs the lock; leaves an exception set if it fails. */
+bool files_add_user_frames(struct call_site *site, PyObject *frames);

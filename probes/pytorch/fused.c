@@ -57,22 +57,8 @@ static PyObject *make_site(PyObject *self, PyObject *frames)
     (void)self;
     struct call_site site;
     memset(&site, 0, sizeof site);
-    for (ssize_t i = 0; i < py.PyList_Size(frames) && site.frame_count < CALL_SITE_MAX_FRAMES; i++) {
-        PyObject *path;
-        const char *function;
-        int line;
-        if (!py.PyArg_ParseTuple(py.PyList_GetItem(frames, i), "Usi", &path, &function, &line))
-            return NULL;
-        struct source_file file = files_identify(path, NULL);
-        function = intern_text(function);
-        if (!file.user || !file.name || !function)
-            continue;
-        struct frame *frame = &site.frames[site.frame_count++];
-        frame->file = file.name;
-        frame->function = function;
-        frame->line = line;
-        frame->user = true;
-    }
+    if (!files_add_user_frames(&site, frames))
+        return NULL;
     return py.PyLong_FromVoidPtr(site.frame_count ? intern_bytes(&site, sizeof site, NULL) : NULL);
 }
 
