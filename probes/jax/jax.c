@@ -1,7 +1,7 @@
 /* Finds JAX as Python imports it. XLA exports nothing to interpose, so the probe works from Python's side. */
 #include "probes/jax/jax.h"
 
-#include "probes/python/loading.h"
+#include "probes/python/imports.h"
 #include "runtime/hooks.h"
 #include "runtime/probe.h"
 

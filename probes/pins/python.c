@@ -2,7 +2,7 @@
 #include "pins.h"
 #include "probes/pins/pins_python.h"
 #include "probes/python/files.h"
-#include "probes/python/imports.h"
+#include "probes/python/wrapping.h"
 #include "probes/system/system.h"
 #include "runtime/runtime.h"
 #include "runtime/symbols.h"

@@ -1,6 +1,6 @@
 #include "imports.h"
 
-#include "frames.h"
+#include "wrapping.h"
 
 #include <string.h>
 
@@ -14,44 +14,6 @@ typedef PyObject *executor(PyObject *self, PyObject *module);
 static import_watcher *watchers[MAX_WATCHERS];
 static int watcher_count;
 static executor *real_exec_dynamic, *real_exec_builtin;
-
-static void swap(void *place, void *wrapper, void *real)
-{
-    void *kept;
-    memcpy(&kept, real, sizeof kept);
-    if (kept)
-        return;
-    memcpy(real, place, sizeof kept);
-    memcpy(place, &wrapper, sizeof wrapper);
-}
-
-void python_wrap_slot(PyObject *type, enum type_slot slot, void *wrapper, void *real)
-{
-    if (!python_is(type, py.PyType_Type) || !field_at(type, slot))
-        return;
-    swap((void **)type + slot, wrapper, real);
-    /* This shortcut would make objects without their initialiser's slot. */
-    if (slot == SLOT_INIT)
-        ((void **)type)[SLOT_VECTORCALL] = NULL;
-}
-
-void python_wrap_method(PyObject *type, const char *name, int flags, void *wrapper, void *real)
-{
-    PyMethodDef *method = python_is(type, py.PyType_Type) ? field_at(type, SLOT_METHODS) : NULL;
-    for (; method && method->name; method++)
-        if (strcmp(method->name, name) == 0 && method->flags == flags)
-            swap(&method->call, wrapper, real);
-}
-
-void python_wrap_function(PyObject *function, int flags, void *wrapper, void *real)
-{
-    const struct {
-        struct object_head object;
-        PyMethodDef *definition;
-    } *head = (void *)function;
-    if (function && type_of(function) == py.PyCFunction_Type && head->definition->flags == flags)
-        swap(&head->definition->call, wrapper, real);
-}
 
 static PyObject *announce(PyObject *result, PyObject *module)
 {
@@ -82,4 +44,34 @@ void imports_watch(import_watcher *watcher)
         watchers[watcher_count++] = watcher;
     python_wrap_function(python_global("_imp", "exec_dynamic"), METH_O, exec_dynamic, &real_exec_dynamic);
     python_wrap_function(python_global("_imp", "exec_builtin"), METH_O, exec_builtin, &real_exec_builtin);
+}
+
+static int on_audit_event(const char *event, PyObject *arguments, void *data)
+{
+    (void)arguments;
+    struct loading_watch *watch = data;
+    struct python_visit visit;
+    if (watch->done || watch->busy || strcmp(event, "exec") != 0 || !python_enter(&visit, false))
+        return 0;
+    watch->busy = true;
+    watch->done = watch->act();
+    watch->busy = false;
+    python_leave(&visit);
+    return 0;
+}
+
+bool loading_watch(struct loading_watch *watch)
+{
+    struct python_visit visit;
+    if (!watch->watched && python_bind() && python_enter(&visit, false)) {
+        watch->watched = py.PySys_AddAuditHook(on_audit_event, watch) == 0;
+        python_leave(&visit);
+    }
+    return watch->watched;
+}
+
+bool loading_finished(const char *module)
+{
+    PyObject *running = python_attribute(python_global(module, "__spec__"), "_initializing");
+    return running && !py.PyObject_IsTrue(running);
 }

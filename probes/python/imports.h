@@ -1,5 +1,4 @@
-/* Steps into CPython's own C functions, in ways that a program cannot see. All of it needs the lock, and
- * python_frames_readable. */
+/* Lets a probe act once a module has been imported, and leaves no mark in sys.meta_path. */
 #pragma once
 
 #include "api.h"
@@ -7,18 +6,19 @@
 /* Called once a built-in or extension module has been executed. */
 typedef void import_watcher(const char *name, PyObject *module);
 
+/* Needs the lock, and python_frames_readable. */
 void imports_watch(import_watcher *watcher);
 
-/* The words of a type object, which have not moved since Python 3.0. */
-enum type_slot {
-    SLOT_ITER = 27,
-    SLOT_METHODS = 29,
-    SLOT_INIT = 37,
-    SLOT_VECTORCALL = 50
+/* For modules written in Python, of whose end the interpreter gives no sign. */
+struct loading_watch {
+    /* Runs, with the interpreter's lock, as each later module begins to load, until it returns true. It may
+     * import modules itself. */
+    bool (*act)(void);
+    bool watched, busy, done;
 };
 
-/* Each stores the original in `*real`, and does nothing if that is set already or there is nothing to wrap. A
- * function is wrapped only if its calling convention is `flags`. */
-void python_wrap_slot(PyObject *type, enum type_slot slot, void *wrapper, void *real);
-void python_wrap_method(PyObject *type, const char *name, int flags, void *wrapper, void *real);
-void python_wrap_function(PyObject *function, int flags, void *wrapper, void *real);
+/* The thread must hold the lock, and `watch` must last. False if this interpreter cannot be watched. */
+bool loading_watch(struct loading_watch *watch);
+
+/* Whether a module has run to its end. Needs the lock. */
+bool loading_finished(const char *module);

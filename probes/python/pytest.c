@@ -2,7 +2,7 @@
 
 #include "api.h"
 #include "files.h"
-#include "loading.h"
+#include "imports.h"
 #include "probes/python/pytest_plugin.h"
 #include "runtime/probe.h"
 #include "runtime/symbols.h"

@@ -4,6 +4,7 @@
 #include "probes/python/pytest.h"
 #include "probes/python/python.h"
 #include "probes/python/shutdown.h"
+#include "probes/python/wrapping.h"
 #include "system.h"
 #include "util/hash.h"
 #include "util/text.h"

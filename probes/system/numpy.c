@@ -1,7 +1,7 @@
 /* Follows NumPy's generators. Reading entropy proves nothing: RandomState(0) and unpickling do it too. So a
  * state that came from entropy is remembered, and counts only if it is still there at the first draw. */
 #include "probes/python/frames.h"
-#include "probes/python/imports.h"
+#include "probes/python/wrapping.h"
 #include "system.h"
 #include "util/hash.h"
 

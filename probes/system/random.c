@@ -1,5 +1,5 @@
 /* Follows the generators of Python's `random`. All of it runs under the interpreter's lock. */
-#include "probes/python/imports.h"
+#include "probes/python/wrapping.h"
 #include "system.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Notices where the user's code takes the strings of a set in the order of their hashes. */
 #include "probes/python/frames.h"
-#include "probes/python/imports.h"
+#include "probes/python/wrapping.h"
 #include "system.h"
 
 typedef PyObject *iterator_maker(PyObject *set);
