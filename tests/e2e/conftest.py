@@ -76,7 +76,8 @@ def any_tensorflow_python(request):
 DEAREST = """
     tensorflow_probe pytorch_probe_jobs real_models compilers tensorflow_diff examples shards origins
     reproducers jax pytorch_probe gpu_pytorch runtime notebooks explain upgrades gpu_tensorflow call_sites
-    capture pins clusters flaky reruns shake named_regions named_regions_server doctor blas mpi ggml
+    operator_samples capture pins clusters flaky reruns shake named_regions named_regions_server
+    doctor blas mpi ggml
 """.split()
 
 

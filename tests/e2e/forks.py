@@ -16,13 +16,14 @@ from harness import NDBISECT, PROGRAMS, TIMEOUT_SECONDS
 ADOPT = 'for file in "$0"/*+*.ndt; do mv "$file" "${NDBISECT_LAUNCH%.ndt}+${file##*+}" || exit; done'
 
 
-class Parent:
-    def __init__(self, nd, command, preload, flags, env):
-        self.nd, self.flags, self.env = nd, flags, env
+class Server:
+    """Forks for each run. Without a `launcher`, nothing is traced."""
+
+    def __init__(self, nd, command, preload, env, launcher=lambda folder: []):
         self.folder = Path(tempfile.mkdtemp(prefix="forks", dir=nd.folder))
         serving = [f"PYTHONPATH={PROGRAMS / 'forks'}", f"PRELOAD={preload}"]
         self.process = subprocess.Popen(
-            [NDBISECT, "trace", "-o", self.folder / "trace", *flags, "--", "env", *serving, *command],
+            [*launcher(self.folder), "env", *serving, *command],
             cwd=nd.folder,
             env=os.environ | env,
             stdin=subprocess.PIPE,
@@ -30,20 +31,39 @@ class Parent:
             text=True,
         )
 
-    def trace(self, arguments, variables, may_fail):
+    def run(self, arguments, variables):
+        """The exit status, the output and the errors."""
         streams = {name: self.folder / name for name in ("stdout", "stderr")}
         for path in streams.values():
             path.write_text("")
         request = streams | {"arguments": arguments, "variables": variables}
         print(json.dumps(request, default=str), file=self.process.stdin, flush=True)
         assert select.select([self.process.stdout], [], [], TIMEOUT_SECONDS)[0], "the run hangs"
-        status = self.process.stdout.readline()
-        stdout, stderr = (path.read_text(errors="replace") for path in streams.values())
+        status = int(self.process.stdout.readline())
+        return status, *(path.read_text(errors="replace") for path in streams.values())
+
+    def close(self):
+        self.process.communicate(timeout=TIMEOUT_SECONDS)
+
+
+class Parent(Server):
+    def __init__(self, nd, command, preload, flags, env):
+        self.nd, self.flags, self.env = nd, flags, env
+        super().__init__(
+            nd,
+            command,
+            preload,
+            env,
+            lambda folder: [NDBISECT, "trace", "-o", folder / "trace", *flags, "--"],
+        )
+
+    def trace(self, arguments, variables, may_fail):
+        status, stdout, stderr = self.run(arguments, variables)
         done = self.nd.trace(
             "sh", "-c", ADOPT, self.folder / "trace", *arguments, flags=self.flags, env=self.env
         )
-        done.stdout, done.stderr = stdout, stderr
-        assert may_fail or status == "0\n", f"exit {status}{stdout}\n{stderr}"
+        done.returncode, done.stdout, done.stderr = status, stdout, stderr
+        assert may_fail or status == 0, f"exit {status}\n{stdout}\n{stderr}"
         return done
 
 
@@ -59,7 +79,7 @@ class Forks:
 
     def __exit__(self, *_):
         for parent in self.parents.values():
-            parent.process.communicate(timeout=TIMEOUT_SECONDS)
+            parent.close()
 
     def trace(self, script, *arguments, flags=(), env=None, variables=None, may_fail=False):
         """As Product.trace. `variables` are set after the import, for the script."""
