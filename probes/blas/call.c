@@ -106,8 +106,12 @@ void *blas_intercept(struct registers *registers)
         note_child(binding->hook);
     } else if (caller == CALLER_PROGRAM ||
                (caller == CALLER_NUMPY && !is_numpys_own(binding->hook, registers))) {
-        running.registers = registers;
-        running.return_address = registers->return_address;
+        /* A signal handler's call may come between any two of these. */
+        do {
+            running.registers = registers;
+            running.return_address = registers->return_address;
+            atomic_signal_fence(memory_order_seq_cst);
+        } while (running.registers != registers);
         called = record(binding, registers, &program_errno);
         finish(NULL);
     }

@@ -3,6 +3,7 @@
 #include "util/hash.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -36,7 +37,7 @@ static bool may_be_secret(const char *path, const struct stat *status)
 }
 
 /* pread leaves the program's position alone. */
-static bool add_checksum(struct inflow *file, int descriptor)
+static bool add_checksum(struct inflow *file, int descriptor, unsigned char bytes[PIECE_BYTES])
 {
     bool whole = file->size <= LARGEST_WHOLE;
     uint64_t pieces = whole ? (file->size + PIECE_BYTES - 1) / PIECE_BYTES : SAMPLES;
@@ -45,10 +46,9 @@ static bool add_checksum(struct inflow *file, int descriptor)
     bytes_read += pieces * PIECE_BYTES;
     unsigned long checksum = 0;
     for (uint64_t i = 0; i < pieces; i++) {
-        unsigned char bytes[PIECE_BYTES];
         uint64_t before_last = (file->size - PIECE_BYTES) / (SAMPLES - 1) * (SAMPLES - 1 - i);
         uint64_t offset = whole ? i * PIECE_BYTES : file->size - PIECE_BYTES - before_last;
-        ssize_t count = pread(descriptor, bytes, sizeof bytes, (off_t)offset);
+        ssize_t count = pread(descriptor, bytes, PIECE_BYTES, (off_t)offset);
         if (count <= 0)
             return false;
         checksum = crc32(checksum, bytes, (unsigned)count);
@@ -68,10 +68,12 @@ static void record(struct inflow *file, const char *path, int descriptor)
         return;
     bool secret = may_be_secret(file->path, &status);
     file->size = secret ? 0 : (uint64_t)status.st_size;
-    if (secret || !add_checksum(file, descriptor)) {
+    unsigned char *piece = secret ? NULL : malloc(PIECE_BYTES);
+    if (!piece || !add_checksum(file, descriptor, piece)) {
         file->flags = INFLOW_UNREAD;
         file->value = changed;
     }
+    free(piece);
     probe_inflow(file);
     struct inflow members = {INFLOW_LISTING, INFLOW_ARCHIVE, file->call, file->path, file->site};
     if (archive_list(descriptor, (uint64_t)status.st_size, &members) && system_admit(&members, changed))

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -37,11 +38,11 @@ static bool begin(struct inflow *listing, const char *path, const void *caller)
 
 static bool begin_unnamed(struct inflow *listing, DIR *folder, const void *caller)
 {
-    char link[sizeof "/proc/self/fd/2147483647"], path[PATH_MAX];
+    char link[sizeof "/proc/self/fd/2147483647"], *path = calloc(1, PATH_MAX);
     snprintf(link, sizeof link, "/proc/self/fd/%d", dirfd(folder));
-    ssize_t length = readlink(link, path, sizeof path - 1);
-    path[length > 0 ? length : 0] = '\0';
-    return length > 0 && begin(listing, path, caller);
+    bool begun = path && readlink(link, path, PATH_MAX - 1) > 0 && begin(listing, path, caller);
+    free(path);
+    return begun;
 }
 
 /* Needs no visit: it neither allocates nor locks. */

@@ -79,13 +79,15 @@ bool path_is_data(const char *path)
 /* What {run} stood for is no difference between two runs. */
 static const char *intern_path(const char *path)
 {
-    char general[PATH_MAX], *end = general;
-    if (!*run_value || strlen(path) >= sizeof general)
+    char *general = *run_value ? malloc(strlen(path) + 1) : NULL, *end = general;
+    if (!general)
         return intern_text(path);
     for (const char *at; (at = strstr(path, run_value)); path = at + strlen(run_value))
         end = stpcpy(mempcpy(end, path, (size_t)(at - path)), "{run}");
     stpcpy(end, path);
-    return intern_text(general);
+    const char *interned = intern_text(general);
+    free(general);
+    return interned;
 }
 
 const char *path_for_trace(const char *path)

@@ -163,6 +163,7 @@ void file_fail(int error_number)
     recording = false;
     if (atomic_exchange(&failed, true))
         return;
+    struct shield shield = shield_raise();
     if (writer)
         writer_set_failure(writer, error_number);
     if (launch_header)
@@ -170,6 +171,7 @@ void file_fail(int error_number)
     else
         trace_mark_failure(settings.launch_path, error_number);
     runtime_warn("recording stopped (%s); the program runs on", strerror(error_number));
+    shield_lower(shield);
 }
 
 void file_forked(uint64_t next_order)
@@ -191,7 +193,9 @@ void file_mark_ending(enum ending ending, int status)
         return;
     if (ending != ENDING_NONE)
         device_finish();
+    struct shield shield = shield_raise();
     writer_set_ending(writer, ending, status);
+    shield_lower(shield);
 }
 
 /* Returns whether it is news. */
@@ -220,8 +224,10 @@ void probe_attached(const char *probe, const char *what)
     int saved_errno = errno;
     char key[NOTE_SIZE];
     snprintf(key, sizeof key, "probe.%s", probe);
+    struct shield shield = shield_raise();
     if (!launch_header)
         launch_header = header_map(settings.launch_path);
+    shield_lower(shield);
     add_note(key, what);
     errno = saved_errno;
 }

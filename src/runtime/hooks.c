@@ -35,9 +35,7 @@ static const struct caller {
     const struct binding *binding;
 } * _Atomic callers[MAX_CALLERS];
 
-/* A signal handler may call a hooked function before the wrapper that it interrupted has asked for its
- * binding.
- */
+/* A signal handler may enter a hook before the wrapper that it interrupted has asked for its binding. */
 static _Thread_local struct {
     const struct binding *running, *volatile unasked[MOST_UNASKED];
     volatile unsigned unasked_count;
@@ -50,7 +48,8 @@ const struct binding *hook_binding(void)
         return thread.running;
     const struct binding *binding = thread.unasked[(count - 1) % MOST_UNASKED];
     thread.unasked_count = count - 1;
-    return thread.running = binding;
+    thread.running = binding;
+    return binding;
 }
 
 /* TensorFlow exports NVIDIA's names for stubs that find the real functions with dlsym, where they are

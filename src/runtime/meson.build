@@ -7,7 +7,7 @@ runtime_sources += files('marks.c', 'row_hashes.c')
 runtime_sources += files('call_note.c')
 runtime_sources += files('accesses.c')
 runtime_sources += files('selection.c')
-runtime_sources += files('stacks.c')
+runtime_sources += files('library_list.c', 'stacks.c')
 runtime_exports = meson.current_source_dir() / 'exports.map'
 runtime_parts = [job_lib, trace_writer_lib, digest_lib]
 

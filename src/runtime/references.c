@@ -11,8 +11,13 @@
 #include <link.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+enum {
+    GNU_HASH_START = 5381
+};
 
 struct reference {
     void **slot;
@@ -26,11 +31,20 @@ static _Thread_local struct {
     uint64_t name, loads;
 } deep;
 static _Atomic uint64_t loads;
+static atomic_bool cleared;
 
 /* The dynamic linker leaves the addresses in a read-only dynamic section relative. */
 static const void *address_in(const struct link_map *object, Elf64_Addr address)
 {
     return (const void *)(address < object->l_addr ? object->l_addr + address : address);
+}
+
+static const void *table_in(const struct link_map *object, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return address_in(object, entry->d_un.d_ptr);
+    return NULL;
 }
 
 static int fill_slot(struct dl_phdr_info *object, size_t size, void *data)
@@ -84,17 +98,65 @@ static void mend_references(const struct link_map *object, bool with_calls,
     }
 }
 
+static uint32_t gnu_hash(const char *name)
+{
+    uint32_t hash = GNU_HASH_START;
+    while (*name)
+        hash = hash * 33 + (unsigned char)*name++;
+    return hash;
+}
+
+/* Reads the library's table of symbols, since to ask dlsym takes a dlopen, which would run constructors
+ * before their turn. */
+static bool defines(const struct link_map *object, const char *name)
+{
+    const Elf64_Sym *symbols = table_in(object, DT_SYMTAB);
+    const char *names = table_in(object, DT_STRTAB);
+    const uint32_t *gnu = table_in(object, DT_GNU_HASH), *old = table_in(object, DT_HASH);
+    uint32_t first = 0, end = old ? old[1] : 0;
+    if (gnu && gnu[0] > 0) {
+        /* After four numbers and a filter of 64-bit words come the buckets, then chains that end in an odd
+         * word. */
+        const uint32_t *buckets = gnu + 4 + 2 * (size_t)gnu[2], *chains = buckets + gnu[0];
+        first = end = buckets[gnu_hash(name) % gnu[0]];
+        while (first && !(chains[end++ - gnu[1]] & 1)) {
+        }
+    }
+    for (uint32_t i = first; i < end; i++)
+        if (symbols[i].st_shndx != SHN_UNDEF && strcmp(names + symbols[i].st_name, name) == 0)
+            return true;
+    return false;
+}
+
 static bool finds_only_a_hook(struct reference *reference, void *context)
 {
     (void)context;
-    return ELF64_ST_BIND(reference->symbol->st_info) == STB_WEAK && symbol_is_ours(*reference->slot) &&
-           !symbol_in(RTLD_NEXT, reference->name) && hook_named(reference->name);
+    if (ELF64_ST_BIND(reference->symbol->st_info) != STB_WEAK || !symbol_is_ours(*reference->slot))
+        return false;
+    for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
+        if (!symbol_is_ours(object->l_ld) && defines(object, reference->name))
+            return false;
+    return strcmp(reference->name, "__gmon_start__") != 0 && hook_named(reference->name);
 }
 
 void references_clear_weak(void)
 {
     for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
         mend_references(object, false, finds_only_a_hook, NULL);
+    cleared = true;
+}
+
+/* The start-up code of each library calls this if there is one, after its references are bound and before its
+ * constructors run. A program that is built for gprof has its own. */
+PROBE_EXPORT void library_starts(void) __asm__("__gmon_start__");
+
+void library_starts(void)
+{
+    int saved_errno = errno;
+    const struct link_map *object = cleared && loads ? symbols_object_at(__builtin_return_address(0)) : NULL;
+    if (object)
+        mend_references(object, false, finds_only_a_hook, NULL);
+    errno = saved_errno;
 }
 
 static uint64_t file_name_hash(const char *path)

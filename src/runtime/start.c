@@ -129,6 +129,7 @@ __attribute__((constructor)) static void start(int count, char **command)
 {
     (void)count;
     int saved_errno = errno;
+    library_list_start();
     references_clear_weak();
     pinned_start(command);
     const char *directory = getenv(VARIABLE_OUT);

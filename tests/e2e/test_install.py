@@ -15,7 +15,8 @@ LIBC_HOOKS = """killpg
     posix_spawn_file_actions_addopen renameat2
     chmod fchmodat utime utimes utimensat access faccessat stat stat64 __xstat __xstat64
     opendir fdopendir readdir readdir64 closedir scandir scandir64 getrandom getentropy srand srandom srand48
-    rewinddir seekdir telldir pthread_create _ZNSt13random_device9_M_getvalEv""".split()
+    rewinddir seekdir telldir pthread_create dl_iterate_phdr __gmon_start__
+    _ZNSt13random_device9_M_getvalEv""".split()
 
 
 @pytest.fixture(scope="module")
