@@ -3,6 +3,7 @@
 #include "bisect/conclusions.h"
 #include "bisect/region_pair.h"
 #include "bisect/settings.h"
+#include "util/text.h"
 
 enum {
     MOST_FINDINGS = 10
@@ -40,10 +41,8 @@ struct tally {
 
 static void add_reason(struct finding *finding, const char *reason)
 {
-    for (size_t i = 0; i < finding->reasons.count; i++)
-        if (strcmp(finding->reasons.items[i], reason) == 0)
-            return;
-    LIST_ADD(finding->reasons, arena_format(&finding->arena, "%s", reason));
+    if (!LIST_HAS_TEXT(finding->reasons, reason))
+        finding_doubt(finding, "%s", reason);
 }
 
 /* What holds for every test is said of the first. */

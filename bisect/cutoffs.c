@@ -30,15 +30,12 @@ uint32_t doubt_cutoffs(struct finding *finding, uint32_t steps_wanted)
         uint32_t finished = coverage[side].finished;
         int signal = signal_of(finding->traces[side]);
         if (finished < steps_wanted) {
-            LIST_ADD(finding->reasons,
-                     arena_format(arena, "run %s finished %s%s, and --steps asks for %u", side_name(side),
-                                  words_count(arena, finished, "step"),
-                                  coverage[side].ranks > 1 ? " on every rank" : "", steps_wanted));
+            finding_doubt(finding, "run %s finished %s%s, and --steps asks for %u", side_name(side),
+                          words_count(arena, finished, "step"),
+                          coverage[side].ranks > 1 ? " on every rank" : "", steps_wanted);
         } else if (!steps_wanted && gave_way(finding, side)) {
-            LIST_ADD(finding->reasons,
-                     arena_format(arena, "run %s was sent signal %d (%s), and ended after %s",
-                                  side_name(side), signal, strsignal(signal),
-                                  words_count(arena, finished, "step")));
+            finding_doubt(finding, "run %s was sent signal %d (%s), and ended after %s", side_name(side),
+                          signal, strsignal(signal), words_count(arena, finished, "step"));
         } else {
             continue;
         }

@@ -12,23 +12,6 @@ enum {
     RELATED_SHARE = 4
 };
 
-__attribute__((format(printf, 2, 3))) static void add_reason(struct finding *finding, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const char *reason = arena_vformat(&finding->arena, format, arguments);
-    va_end(arguments);
-    LIST_ADD(finding->reasons, reason);
-}
-
-static bool has_problem(const struct coverage *coverage, const char *problem)
-{
-    for (size_t i = 0; i < coverage->problems.count; i++)
-        if (strcmp(coverage->problems.items[i], problem) == 0)
-            return true;
-    return false;
-}
-
 void doubt_traces(struct finding *finding, uint32_t steps)
 {
     for (int side = 0; side < SIDES; side++)
@@ -36,10 +19,10 @@ void doubt_traces(struct finding *finding, uint32_t steps)
     for (int side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < finding->coverage[side].problems.count; i++) {
             const char *problem = finding->coverage[side].problems.items[i];
-            if (!has_problem(&finding->coverage[!side], problem))
-                add_reason(finding, "in run %s, %s", side_name(side), problem);
+            if (!LIST_HAS_TEXT(finding->coverage[!side].problems, problem))
+                finding_doubt(finding, "in run %s, %s", side_name(side), problem);
             else if (side == SIDE_A)
-                add_reason(finding, "in both runs, %s", problem);
+                finding_doubt(finding, "in both runs, %s", problem);
         }
     }
 }
@@ -64,18 +47,19 @@ bool doubt_comparable(struct finding *finding)
     if (a->op_count == 0 || b->op_count == 0)
         return false;
     if (find_framework(a, NULL) && find_framework(b, NULL) && !find_framework(a, b)) {
-        add_reason(finding,
-                   "the runs use different frameworks, whose ops cannot be compared: %s in A and %s in B",
-                   find_framework(a, NULL), find_framework(b, NULL));
+        finding_doubt(finding,
+                      "the runs use different frameworks, whose ops cannot be compared: %s in A and %s in B",
+                      find_framework(a, NULL), find_framework(b, NULL));
         return false;
     }
     if (finding->tolerance > 0 && !(a->has_sketches && b->has_sketches)) {
-        add_reason(finding,
-                   "--tolerance needs sketches, and %s recorded without them: run `ndbisect trace --sketch`, "
-                   "or set NDBISECT_SKETCH=1",
-                   a->has_sketches   ? "run B was"
-                   : b->has_sketches ? "run A was"
-                                     : "both runs were");
+        finding_doubt(
+            finding,
+            "--tolerance needs sketches, and %s recorded without them: run `ndbisect trace --sketch`, "
+            "or set NDBISECT_SKETCH=1",
+            a->has_sketches   ? "run B was"
+            : b->has_sketches ? "run A was"
+                              : "both runs were");
         return false;
     }
     return true;
@@ -104,9 +88,9 @@ bool doubt_related(struct finding *finding, const struct graph *graph)
         if (aligned * RELATED_SHARE >= all)
             return true;
     }
-    add_reason(finding,
-               "these are traces of unrelated programs: they share no source file, and few ops of one "
-               "have a counterpart in the other");
+    finding_doubt(finding,
+                  "these are traces of unrelated programs: they share no source file, and few ops of one "
+                  "have a counterpart in the other");
     return false;
 }
 
@@ -150,13 +134,13 @@ static void doubt_uncovered(struct finding *finding, const struct graph *graph)
         const struct event *event = find_unvouched(&graph->runs[side], graph->window);
         const struct gap *gap = finding->coverage[side].gaps.items;
         if (event)
-            add_reason(finding, "%s, in step %u, has %s, and nothing that was hashed later depends on it",
-                       describe_op(&finding->arena, event->op), event->step,
-                       event->info->gap ? event->info->gap : "an operand that was not hashed");
+            finding_doubt(finding, "%s, in step %u, has %s, and nothing that was hashed later depends on it",
+                          describe_op(&finding->arena, event->op), event->step,
+                          event->info->gap ? event->info->gap : "an operand that was not hashed");
         else if (graph->window ? graph->window->mostly_uncovered[side]
                                : 2 * finding->coverage[side].uncovered > finding->traces[side]->op_count)
-            add_reason(finding, "most ops were not hashed, such as %s, which has %s", gap->op,
-                       gap->reason ? gap->reason : "an unknown operand");
+            finding_doubt(finding, "most ops were not hashed, such as %s, which has %s", gap->op,
+                          gap->reason ? gap->reason : "an unknown operand");
         else
             continue;
         return;
@@ -168,12 +152,12 @@ void doubt_coverage(struct finding *finding, struct graph *graph)
     doubt_uncovered(finding, graph);
     for (size_t i = 0; i < graph->order.count; i++) {
         if (graph->order.items[i]->unjudged) {
-            add_reason(finding, "the runs divide the result of %s in ways that cannot be compared%s",
-                       describe_op(&finding->arena, node_any_event(graph->order.items[i])->op),
-                       graph->tolerance > 0 ? "" : " bit for bit; try --sketch and --tolerance");
+            finding_doubt(finding, "the runs divide the result of %s in ways that cannot be compared%s",
+                          describe_op(&finding->arena, node_any_event(graph->order.items[i])->op),
+                          graph->tolerance > 0 ? "" : " bit for bit; try --sketch and --tolerance");
             break;
         }
     }
     if (finding->matched == 0)
-        add_reason(finding, "no op of one run has a counterpart in the other");
+        finding_doubt(finding, "no op of one run has a counterpart in the other");
 }

@@ -9,8 +9,8 @@ static bool refuse(struct finding *finding, const char *why)
     const char *options[SIDES];
     for (int side = 0; side < SIDES; side++)
         options[side] = describe_extent_options(&finding->arena, &finding->coverage[side].extent);
-    LIST_ADD(finding->reasons, arena_format(&finding->arena, "%s: A was recorded with %s, and B with %s", why,
-                                            options[SIDE_A], options[SIDE_B]));
+    finding_doubt(finding, "%s: A was recorded with %s, and B with %s", why, options[SIDE_A],
+                  options[SIDE_B]);
     return false;
 }
 

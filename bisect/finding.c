@@ -36,6 +36,15 @@ const char *entry_kind_name(enum entry_kind kind)
 
 #define ORIGIN_LISTS(X) X(evidence) X(entries) X(fused.ops) X(spread.path) X(spread.by_step)
 
+void finding_doubt(struct finding *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *reason = arena_vformat(&finding->arena, format, arguments);
+    va_end(arguments);
+    LIST_ADD(finding->reasons, reason);
+}
+
 void origin_free(struct origin *origin)
 {
 #define X(list) free(origin->list.items);

@@ -308,3 +308,6 @@ const char *entry_kind_name(enum entry_kind kind);
 struct origin origin_without_lists(struct origin origin);
 void origin_free(struct origin *origin);
 void finding_free(struct finding *finding);
+
+/* Adds a reason why the runs cannot be called identical. */
+__attribute__((format(printf, 2, 3))) void finding_doubt(struct finding *finding, const char *format, ...);

@@ -79,9 +79,9 @@ struct finding *bisect_regions(const struct trace *const traces[SIDES],
     if (finding->verdict == VERDICT_DIVERGED)
         return finding;
     if (a && b && a != b && named_regions_share_ops(a, b)) {
-        LIST_ADD(finding->reasons,
-                 "the regions were open at the same time, so some ops are in both and equal themselves: "
-                 "mark them one after the other");
+        finding_doubt(finding,
+                      "the regions were open at the same time, so some ops are in both and equal themselves: "
+                      "mark them one after the other");
         finding->verdict = VERDICT_INCONCLUSIVE;
     }
     if ((a && a->older_worker) || (b && b->older_worker))
@@ -99,7 +99,7 @@ struct finding *bisect_outcomes(const struct trace *const traces[SIDES], const s
         finding = prefer_divergence(finding, region_pair_bisect(&pair, ANY_ENDING, true));
     finding->by_name.one_failed = true;
     if (finding->verdict == VERDICT_IDENTICAL) {
-        LIST_ADD(finding->reasons, "one run failed and the other did not, though no recorded op differs");
+        finding_doubt(finding, "one run failed and the other did not, though no recorded op differs");
         finding->verdict = VERDICT_INCONCLUSIVE;
     }
     return finding;

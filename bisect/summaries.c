@@ -75,9 +75,7 @@ static struct items gather(struct finding *finding, const struct run *run, uint3
         }
     }
     if (unhashed)
-        LIST_ADD(finding->reasons,
-                 arena_format(&finding->arena, "some tensors of the steps of %s could not be hashed",
-                              run->trace->path));
+        finding_doubt(finding, "some tensors of the steps of %s could not be hashed", run->trace->path);
     LIST_SORT(items, by_step);
     return items;
 }
@@ -158,8 +156,7 @@ static void add_origin(struct finding *finding, const struct tally *tally, size_
 void summaries_compare(struct finding *finding, const struct graph *graph)
 {
     if (graph->runs[SIDE_A].ranks != graph->runs[SIDE_B].ranks) {
-        LIST_ADD(finding->reasons,
-                 "digests of steps cannot be compared between world sizes: use --detail op");
+        finding_doubt(finding, "digests of steps cannot be compared between world sizes: use --detail op");
         return;
     }
     /* A run that was cut off may lack any part of its last step. */
@@ -178,7 +175,7 @@ void summaries_compare(struct finding *finding, const struct graph *graph)
     if (tally.first.event)
         add_origin(finding, &tally, finding->agreeing);
     else if (tally.agreeing == 0)
-        LIST_ADD(finding->reasons, "no batch, loss or weight was found to digest: use --detail op");
+        finding_doubt(finding, "no batch, loss or weight was found to digest: use --detail op");
     for (int side = 0; side < SIDES; side++)
         free(items[side].items);
 }

@@ -162,8 +162,7 @@ static void report(struct finding *finding, const struct tally tallies[EXCUSE_NO
         const char *text =
             arena_format(arena, "%s carried %s", describe_tally(arena, tallies[excuse]), carried[excuse]);
         if (excuse >= EXCUSE_MAYBE_TIMING && tallies[EXCUSE_NONE].count == 0)
-            LIST_ADD(finding->reasons,
-                     arena_format(arena, "%s; if they are no results, the runs agree in all the rest", text));
+            finding_doubt(finding, "%s; if they are no results, the runs agree in all the rest", text);
         else
             LIST_ADD(finding->warnings,
                      (struct warning){WARNING_SET_ASIDE, event_ref(tallies[excuse].first), text});

@@ -48,14 +48,12 @@ static bool give_up(struct comparison *comparison, const char *const paths[SIDES
         finding->commands[side] = "";
     }
     finding->verdict = VERDICT_INCONCLUSIVE;
-    LIST_ADD(finding->reasons,
-             arena_format(&finding->arena, "the command never %s in %s, so there is no %s run to compare: %s",
-                          failures.count ? "passed" : "failed",
-                          words_count(&finding->arena, (uint64_t)runs, "run"),
-                          failures.count ? "passing" : "failing",
-                          failures.count
-                              ? "if a test fails only in its suite, trace it alone too, and `diff` the traces"
-                              : "raise --until-fail, or `diff` the first and the last, which are kept"));
+    finding_doubt(finding, "the command never %s in %s, so there is no %s run to compare: %s",
+                  failures.count ? "passed" : "failed", words_count(&finding->arena, (uint64_t)runs, "run"),
+                  failures.count ? "passing" : "failing",
+                  failures.count
+                      ? "if a test fails only in its suite, trace it alone too, and `diff` the traces"
+                      : "raise --until-fail, or `diff` the first and the last, which are kept");
     return true;
 }
 

@@ -1,15 +1,14 @@
 #include "explain/changes.h"
 
 #include "explain/prove.h"
+#include "util/text.h"
 #include "util/words.h"
 
 static void add_change(struct lab *lab, const char *text)
 {
     struct explanation *explanation = &lab->finding->explanation;
-    for (size_t i = 0; i < explanation->changes.count; i++)
-        if (strcmp(explanation->changes.items[i], text) == 0)
-            return;
-    LIST_ADD(explanation->changes, text);
+    if (!LIST_HAS_TEXT(explanation->changes, text))
+        LIST_ADD(explanation->changes, text);
 }
 
 /* Studied origins come first, in the order of their studies. */

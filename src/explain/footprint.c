@@ -129,10 +129,8 @@ static void take_making(struct reading *reading, const struct journal_entry *ent
 
 static void take_store(struct footprint *footprint, const char *path)
 {
-    for (size_t i = 0; i < footprint->stores.count; i++)
-        if (strcmp(footprint->stores.items[i], path) == 0)
-            return;
-    LIST_ADD(footprint->stores, arena_format(&footprint->arena, "%s", path));
+    if (!LIST_HAS_TEXT(footprint->stores, path))
+        LIST_ADD(footprint->stores, arena_format(&footprint->arena, "%s", path));
 }
 
 static void take(struct reading *reading, const struct journal_entry *entry)

@@ -8,6 +8,7 @@
 #include "lines/lines.h"
 #include "report/terminal.h"
 #include "util/hash.h"
+#include "util/text.h"
 #include "util/tree.h"
 
 #include <errno.h>
@@ -70,10 +71,8 @@ void lab_caution(struct lab *lab, const char *format, ...)
     const char *text = arena_vformat(lab->arena, format, arguments);
     va_end(arguments);
     struct explanation *explanation = &lab->finding->explanation;
-    for (size_t i = 0; i < explanation->cautions.count; i++)
-        if (strcmp(explanation->cautions.items[i], text) == 0)
-            return;
-    LIST_ADD(explanation->cautions, text);
+    if (!LIST_HAS_TEXT(explanation->cautions, text))
+        LIST_ADD(explanation->cautions, text);
 }
 
 const char *lab_folder(struct lab *lab, const char *name)

@@ -277,9 +277,8 @@ static void conclude(struct shaking *shaking, struct shake *found)
         if (found->factors[i].outcome != SHAKE_UNDECIDED)
             continue;
         lab->finding->verdict = VERDICT_INCONCLUSIVE;
-        LIST_ADD(lab->finding->reasons,
-                 arena_format(lab->arena, "the plain runs agree, but whether they depend on %s is not known",
-                              factors[i].label));
+        finding_doubt(lab->finding, "the plain runs agree, but whether they depend on %s is not known",
+                      factors[i].label);
     }
     lab->finding->explanation.shake = *found;
 }

@@ -7,6 +7,7 @@
 #include "report/streaming.h"
 #include "report/terminal.h"
 #include "trace/describe.h"
+#include "util/text.h"
 #include "util/words.h"
 
 #include <string.h>
@@ -194,9 +195,8 @@ static void print_circumstances(struct arena *arena, const struct finding *findi
     size_t count = finding->differences.count;
     for (size_t i = 0; i < count && i < MOST_DIFFERENCES; i++) {
         bool said = setting_repeats(&finding->differences, &finding->differences.items[i]);
-        for (size_t j = 0; finding->origins.count && j < finding->origins.items[0].evidence.count; j++)
-            said |=
-                strcmp(finding->origins.items[0].evidence.items[j], finding->differences.items[i].text) == 0;
+        said |= finding->origins.count &&
+                LIST_HAS_TEXT(finding->origins.items->evidence, finding->differences.items[i].text);
         if (!said)
             list = words_join(arena, list, "; ", finding->differences.items[i].text);
     }

@@ -14,3 +14,13 @@ static inline bool texts_equal(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
+
+static inline bool texts_contain(const char *const *texts, size_t count, const char *text)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(texts[i], text) == 0)
+            return true;
+    return false;
+}
+
+#define LIST_HAS_TEXT(list, text) texts_contain((list).items, (list).count, text)
