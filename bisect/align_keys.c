@@ -15,7 +15,7 @@ static uint64_t lane(const struct event *event)
 /* Workers that take tasks as they come may each have done any of them, at any step. */
 static uint64_t pool_or_lane(const struct event *event)
 {
-    return event->background || event->process->state.progress == 0
+    return event->background || !process_trains(event->process)
                ? hash_mix(hash_mix(1, event->op->part), (uint64_t)event->process->rank)
                : lane(event);
 }
@@ -99,7 +99,7 @@ uint64_t key_lineage(const struct event *event)
 static uint64_t key_identity(const struct event *event)
 {
     bool by_chance =
-        event->background && (event->process->state.progress > 0 || event->info->phase == PHASE_NONE);
+        event->background && (process_trains(event->process) || event->info->phase == PHASE_NONE);
     return by_chance ? 0 : hash_mix(lane(event), event_identity(event));
 }
 

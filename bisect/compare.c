@@ -80,8 +80,7 @@ static bool is_gradient(const struct event *event, const struct operand *operand
     const struct use *use = event_use(event, operand);
     bool made_so = operand_written(operand) && event->on_gradients && !(use->fate & FATE_TRAINED);
     FOR_SOURCES (source, use)
-        made_so =
-            source->event->on_gradients && !(event_use(source->event, source->written)->fate & FATE_TRAINED);
+        made_so = source->event->on_gradients && !(source_use(source)->fate & FATE_TRAINED);
     return made_so && !(operand->form->flags & OPERAND_WEIGHT);
 }
 

@@ -14,7 +14,7 @@ static bool gave_way(const struct finding *finding, enum side side)
     const struct trace *trace = finding->traces[side];
     bool exited = false;
     for (size_t i = 0; i < trace->processes.count; i++)
-        exited |= trace->processes.items[i].state.progress > 0 &&
+        exited |= process_trains(&trace->processes.items[i]) &&
                   trace->processes.items[i].state.ending == ENDING_EXIT;
     return exited && !trace->region && signal_of(trace) &&
            finding->coverage[side].finished < finding->coverage[!side].steps;

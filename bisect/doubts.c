@@ -114,7 +114,7 @@ static const struct event *find_unvouched(const struct run *run, const struct wi
             const struct use *use = event_use(event, operand);
             FOR_SOURCES (source, use)
                 if (event_aligned(event) && source->written->storage && (shows || operand_hashed(operand)))
-                    source->event->uses[source->written - source->event->op->operands].fate |= FATE_VOUCHED;
+                    source_use(source)->fate |= FATE_VOUCHED;
             bool matters =
                 operand_written(operand) ? !event_passive(event) : event->info->kind == OP_EXPORT && !shows;
             if (matters && window_holds(window, event->step) && operand->form->flags & OPERAND_UNCOVERED &&

@@ -55,8 +55,7 @@ static bool replaces_weight(const struct event *event, const struct operand *wri
         return false;
     FOR_OPERANDS (operand, event)
         FOR_SOURCES (source, event_use(event, operand))
-            if (event_use(source->event, source->written)->fate & FATE_TRAINED &&
-                operand->form->shape == written->form->shape)
+            if (source_use(source)->fate & FATE_TRAINED && operand->form->shape == written->form->shape)
                 return true;
     return false;
 }

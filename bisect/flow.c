@@ -34,11 +34,6 @@ struct replay {
     LIST(struct fork) forks; /* by parent, then order */
 };
 
-static struct use *use_of(const struct source *source)
-{
-    return &source->event->uses[source->written - source->event->op->operands];
-}
-
 static struct storage *find_storage(struct memory *memory, const struct operand *operand)
 {
     uint64_t key = hash_mix(operand->form->role, operand->storage);
@@ -109,7 +104,7 @@ static void connect_read(struct replay *replay, struct memory *memory, struct ev
     if (memory->blind.event && event_on_gpu(event) && read->form->role == ROLE_TENSOR &&
         may_have_changed(&memory->blind, count ? &seen[count - 1] : NULL, read))
         seen[count++] = memory->blind;
-    struct use *use = &event->uses[read - event->op->operands];
+    struct use *use = event_use(event, read);
     use->source_count = (uint32_t)(count - first);
     use->forgetful = storage->forgetful && !(count > 0 && operand_covers(seen[count - 1].written, read));
     use->sources = arena_copy(replay->arena, seen + first, use->source_count * sizeof *seen);
@@ -121,17 +116,17 @@ static void connect_read(struct replay *replay, struct memory *memory, struct ev
         event->on_gradients |= source->event->on_gradients && source->event->step == event->step &&
                                read->form->role == ROLE_TENSOR &&
                                source->event->info->phase != PHASE_OPTIMIZER &&
-                               !(use_of(source)->fate & FATE_TRAINED);
+                               !(source_use(source)->fate & FATE_TRAINED);
         /* A rank's shard of a weight is a plain tensor, known by its part in the next step. */
         if (source->event->info->phase == PHASE_OPTIMIZER && event->info->phase == PHASE_FORWARD &&
             event->info->kind != OP_EXPORT && !storage->trained.event && source->written->form->count > 1 &&
             read->form->role == ROLE_TENSOR) {
-            use_of(source)->fate |= FATE_TRAINED;
+            source_use(source)->fate |= FATE_TRAINED;
             storage->trained = *source;
         }
     }
     FOR_SOURCES (source, use)
-        use_of(source)->fate |=
+        source_use(source)->fate |=
             FATE_READ |
             (event->info->kind == OP_EXPORT && read->form->count > 1 && !event_on_gpu(event) ? FATE_SHARED
                                                                                              : 0);
@@ -148,8 +143,8 @@ static void mark_trained(struct storage *storage, struct source write)
     if (last->event && last->event->step == write.event->step &&
         write.event->info->phase == PHASE_OPTIMIZER && last->event->info->phase == PHASE_OPTIMIZER &&
         operand_covers(write.written, last->written))
-        use_of(last)->fate &= ~(unsigned)FATE_TRAINED;
-    use_of(&write)->fate |= FATE_TRAINED;
+        source_use(last)->fate &= ~(unsigned)FATE_TRAINED;
+    source_use(&write)->fate |= FATE_TRAINED;
     storage->trained = write;
 }
 
@@ -158,7 +153,7 @@ static bool carries_on(const struct source *earlier, const struct source *later)
     if (later->event->info->phase == PHASE_BACKWARD || earlier->event->info->phase == PHASE_BACKWARD ||
         !operands_same_view(earlier->written, later->written))
         return false;
-    return use_of(earlier)->fate & FATE_PERSISTS ||
+    return source_use(earlier)->fate & FATE_PERSISTS ||
            (earlier->event->step < later->event->step && !(earlier->written->form->flags & OPERAND_FRESH));
 }
 
@@ -172,11 +167,11 @@ static void connect_write(struct storage *storage, struct event *event, const st
     size_t kept = 0, most = event_is_host_call(event) ? MOST_LIVE_HOST_WRITES : MOST_LIVE_WRITES;
     for (size_t i = 0; i < storage->writes.count; i++) {
         const struct source *earlier = &storage->writes.items[i];
-        use_of(&write)->fate |= use_of(earlier)->fate & FATE_SHARED;
+        source_use(&write)->fate |= source_use(earlier)->fate & FATE_SHARED;
         if (carries_on(earlier, &write))
-            use_of(&write)->fate |= FATE_PERSISTS;
+            source_use(&write)->fate |= FATE_PERSISTS;
         if (operand_covers(written, earlier->written))
-            use_of(earlier)->fate |= FATE_OVERWRITTEN;
+            source_use(earlier)->fate |= FATE_OVERWRITTEN;
         else if (i > 0 || storage->writes.count < most)
             storage->writes.items[kept++] = *earlier;
         else
@@ -197,13 +192,13 @@ static void connect_delivery(struct replay *replay, const struct storage *storag
             operands_overlap(storage->writes.items[i].written, written))
             pending = &storage->writes.items[i];
     FOR_OPERANDS (operand, event) {
-        struct use *use = &event->uses[operand - event->op->operands];
+        struct use *use = event_use(event, operand);
         if (pending && !operand_written(operand) && operand->form->role == ROLE_TENSOR &&
             operand_hashed(operand) && digest_equal(operand->digest, written->digest) &&
             (use->source_count == 0 || last_writer(use) < pending->event)) {
             use->sources = arena_copy(replay->arena, pending, sizeof *pending);
             use->source_count = 1;
-            use_of(pending)->fate |= FATE_READ;
+            source_use(pending)->fate |= FATE_READ;
         }
     }
 }
@@ -231,7 +226,7 @@ static void connect_event(struct replay *replay, struct memory *memory, struct e
             continue;
         }
         if (operand->form->flags & OPERAND_INFERRED && left_unchanged(event, operand)) {
-            event->uses[operand - event->op->operands].fate = FATE_UNCHANGED | FATE_OVERWRITTEN;
+            event_use(event, operand)->fate = FATE_UNCHANGED | FATE_OVERWRITTEN;
             continue;
         }
         struct storage *storage = find_storage(memory, operand);

@@ -22,7 +22,7 @@ static void follow_export(struct graph *graph, const struct event *event, enum e
 void claim_after_export(struct graph *graph, struct claim claim, enum export_class class)
 {
     const struct event *event = node_any_event(claim.node);
-    bool in_worker = event->background || (event->process->state.progress == 0 && event->role > 0);
+    bool in_worker = event->background || (!process_trains(event->process) && event->role > 0);
     follow_export(graph, event, class);
     /* A worker seeds Python's and NumPy's generators too. */
     if (in_worker || aspect_operand(&claim.aspect)->form->role == ROLE_GENERATOR)
@@ -71,7 +71,7 @@ static void claim_change_in_memory(struct graph *graph, struct claim claim, cons
             return;
         changed[side] = seen_to_change(event, claim.aspect.operands[side]);
         FOR_SOURCES (source, event_use(event, claim.aspect.operands[side]))
-            shared |= event_use(source->event, source->written)->fate & FATE_SHARED;
+            shared |= source_use(source)->fate & FATE_SHARED;
     }
     bool in_one_run = changed[SIDE_A] != changed[SIDE_B];
     const struct event *writer = writers->last[SIDE_A];

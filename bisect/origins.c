@@ -66,7 +66,7 @@ static bool pairing_may_explain(const struct graph *graph, const struct claim *c
 /* What a loader's threads have fetched ahead, and nobody takes, is a matter of chance. */
 static bool fetched_ahead(const struct claim *claim)
 {
-    return claim->at->background && claim->at->process->state.progress > 0 &&
+    return claim->at->background && process_trains(claim->at->process) &&
            clues[claim->clue].kind != ORIGIN_COMPUTED;
 }
 
@@ -174,7 +174,7 @@ static struct origin make_origin(struct finding *finding, struct graph *graph,
         .at = event_ref(at),
         .counterpart = event_ref(at->group ? node_event(at->group, !at->side) : at->partner),
         .in_one_run = !event_aligned(at),
-        .in_helper = at->background && at->process->state.progress == 0,
+        .in_helper = at->background && !process_trains(at->process),
         .agreeing_before = count_agreeing_before(graph, at, candidate->step),
         .distance = NO_DISTANCE,
     };

@@ -45,7 +45,7 @@ static bool has_layers(const struct run *run)
 static bool is_shown(const struct survey *survey, const struct event *event)
 {
     return !event_passive(event) && (event->side == SIDE_A || !event_aligned(event)) &&
-           !(survey->overview->by_step && event->background && event->process->state.progress == 0);
+           !(survey->overview->by_step && event->background && !process_trains(event->process));
 }
 
 static struct part *part_of(struct survey *survey, const struct op_info *info)

@@ -60,10 +60,10 @@ static void find_senders(const struct run *run, struct map *senders, struct aren
 
 static void join(struct event *reader, const struct operand *read, struct source source, struct arena *arena)
 {
-    struct use *use = &reader->uses[read - reader->op->operands];
+    struct use *use = event_use(reader, read);
     use->sources = arena_copy(arena, &source, sizeof source);
     use->source_count = 1;
-    source.event->uses[source.written - source.event->op->operands].fate |= FATE_READ;
+    source_use(&source)->fate |= FATE_READ;
 }
 
 static void connect_arrivals(struct run *run, struct arena *arena)

@@ -35,15 +35,10 @@ bool runs_are_two_calls(const struct run runs[SIDES])
     return a && b && a->name != b->name;
 }
 
-static bool trains(const struct trace_file *process)
-{
-    return process->state.progress > 0;
-}
-
 static bool rank_trains(const struct trace *trace, int rank)
 {
     for (size_t i = 0; i < trace->processes.count; i++)
-        if (trace->processes.items[i].rank == rank && trains(&trace->processes.items[i]))
+        if (trace->processes.items[i].rank == rank && process_trains(&trace->processes.items[i]))
             return true;
     return false;
 }
@@ -72,7 +67,7 @@ static void add_events(struct run *run, const struct trace_file *process, enum s
     struct event *first = run->events + run->count;
     for (size_t i = 0; i < process->ops.count; i++) {
         const struct traced_op *op = &process->ops.items[i];
-        bool loads = trains(process) && !op->info->node && op->info->kind != OP_COLLECTIVE &&
+        bool loads = process_trains(process) && !op->info->node && op->info->kind != OP_COLLECTIVE &&
                      !op_is_native(op) && !map_get(&training_threads, op->thread);
         bool background =
             numbering.background || loads || (op->info->phase == PHASE_NONE && !op_is_native(op));
@@ -120,8 +115,8 @@ void run_build(struct run *run, const struct trace *trace, enum side side, uint3
             ranks_present++;
         }
         struct numbering numbering = {.step_limit = step_limit,
-                                      .background = has_trainer && !trains(process)};
-        if (!trains(process))
+                                      .background = has_trainer && !process_trains(process)};
+        if (!process_trains(process))
             numbering.role = process->ops.count > process->region_count ? helpers++ : 0;
         else if (chained)
             numbering.first_step = steps;

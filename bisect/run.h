@@ -113,6 +113,11 @@ const char *event_layer(const struct event *event);
 /* "model.head, float32[10,64]"; `layer` may be NULL. */
 const char *describe_weight(struct arena *arena, const struct operand *weight, const char *layer);
 
+static inline bool process_trains(const struct trace_file *process)
+{
+    return process->state.progress > 0;
+}
+
 static inline bool event_aligned(const struct event *event)
 {
     return event->partner || event->group;
@@ -159,9 +164,14 @@ static inline bool event_in_library(const struct event *event)
            !op_is_record(event->op);
 }
 
-static inline const struct use *event_use(const struct event *event, const struct operand *operand)
+static inline struct use *event_use(const struct event *event, const struct operand *operand)
 {
     return &event->uses[operand - event->op->operands];
+}
+
+static inline struct use *source_use(const struct source *source)
+{
+    return event_use(source->event, source->written);
 }
 
 /* The latest write that a read can see, or NULL. */
