@@ -143,8 +143,7 @@ static int measure(struct survey *survey, const struct options *options)
     struct arena *arena = &survey->finding->arena;
     struct lab_options lab_options = experiment_options(options, workspace.path);
     lab_options.most_runs = option_number(options, OPTION_MAX_RUNS, (long)design_runs(design));
-    print_message("running %s %s at %s: %s. What they do to files is undone",
-                  design->command_count > 1 ? "each of 2 commands" : "the command",
+    print_message("running %s %s at %s: %s", design->command_count > 1 ? "each of 2 commands" : "the command",
                   words_count(arena, (uint64_t)design->repeats, "time"),
                   words_count(arena, design->seed_count, "seed"),
                   words_count(arena, design_runs(design), "run"));

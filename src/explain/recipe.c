@@ -53,7 +53,7 @@ const struct recipe *recipe_with_variable(struct arena *arena, const struct reci
                                           const char *value)
 {
     const char *present = recipe_variable(recipe, name);
-    if (present && value ? strcmp(present, value) == 0 : present == value)
+    if (texts_equal(present, value))
         return recipe;
     struct recipe *changed = recipe_copy(arena, recipe);
     char **end = arena_allocate(arena, count_words(recipe->environment) + 2, sizeof *end);

@@ -126,8 +126,7 @@ void noise_print_text(const struct noise_report *report)
     const struct explanation *explanation = report->explanation;
     print_text(stdout, styles[noise->verdict], describe_answer(&arena, report));
     fputs("\n\n", stdout);
-    if (noise->reason)
-        print_row(stdout, "reason", STYLE_PLAIN, noise->reason);
+    print_row(stdout, "reason", STYLE_PLAIN, noise->reason);
     for (int side = 0; side < report->design->command_count; side++)
         print_variation(&arena, report, side);
     putchar('\n');
@@ -140,7 +139,6 @@ void noise_print_text(const struct noise_report *report)
                                words_count(&arena, design_runs(report->design), "run"), report->stopped));
     for (size_t i = 0; i < explanation->cautions.count; i++)
         print_row(stdout, "note", STYLE_UNSURE, explanation->cautions.items[i]);
-    if (report->directory)
-        print_row(stdout, "output", STYLE_PLAIN, report->directory);
+    print_row(stdout, "output", STYLE_PLAIN, report->directory);
     arena_free(&arena);
 }

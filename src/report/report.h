@@ -3,6 +3,8 @@
 
 #include "bisect/finding.h"
 
+struct json_t;
+
 /* What `check` adds to a comparison. */
 struct check_summary {
     long runs;
@@ -29,8 +31,8 @@ bool print_regions_compared(struct arena *arena, const struct finding *finding);
 const char *describe_compared(const struct finding *finding);
 void print_named_regions(struct arena *arena, const struct finding *finding);
 void print_pairing(struct arena *arena, const struct finding *finding);
-struct json_t;
 void json_add_regions(struct arena *arena, struct json_t *report, const struct finding *finding);
+
 /* report_proof.c */
 const char *confidence_name(const struct origin *origin);
 void print_proof(struct arena *arena, const struct origin *origin);
@@ -53,7 +55,6 @@ struct json_t *json_files(const struct explanation *explanation);
 const char *describe_replay(struct arena *arena, const struct inside *inside);
 
 /* report_solo.c */
-struct json_t;
 void print_solo(struct arena *arena, const struct solo *solo);
 void json_add_solo(struct json_t *place, const struct solo *solo);
 

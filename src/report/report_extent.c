@@ -44,8 +44,7 @@ const char *describe_recorded(struct arena *arena, const struct finding *finding
 void print_recorded(struct arena *arena, const struct finding *finding)
 {
     const char *text = finding->matched > 0 ? describe_recorded(arena, finding) : NULL;
-    if (text)
-        print_row(stdout, "compared", STYLE_PLAIN, text);
+    print_row(stdout, "compared", STYLE_PLAIN, text);
 }
 
 json_t *json_extent(const struct extent *extent)

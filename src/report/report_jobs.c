@@ -25,8 +25,7 @@ static const char *describe_way_on(struct arena *arena, const struct finding *fi
 void print_job_rows(struct arena *arena, const struct finding *finding)
 {
     const char *taken = NULL, *way_on = describe_way_on(arena, finding);
-    if (way_on)
-        print_row(stdout, "next", STYLE_BOLD, way_on);
+    print_row(stdout, "next", STYLE_BOLD, way_on);
     for (int side = 0; side < SIDES; side++) {
         const char *choice = attempts_describe_choice(arena, finding->traces[side]);
         if (choice)

@@ -52,12 +52,9 @@ void print_proof(struct arena *arena, const struct origin *origin)
 {
     const struct proof *proof = &origin->proof;
     const char *trials = describe_trials(arena, proof);
-    if (trials)
-        print_row(stdout, "", proof->fix == FIX_VERIFIED ? STYLE_GOOD : STYLE_UNSURE, trials);
-    if (proof->failures)
-        print_row(stdout, "tried", STYLE_PLAIN, proof->failures);
-    if (proof->expected)
-        print_row(stdout, "expect", STYLE_PLAIN, proof->expected);
+    print_row(stdout, "", proof->fix == FIX_VERIFIED ? STYLE_GOOD : STYLE_UNSURE, trials);
+    print_row(stdout, "tried", STYLE_PLAIN, proof->failures);
+    print_row(stdout, "expect", STYLE_PLAIN, proof->expected);
 }
 
 static const char *describe_sufficiency(const struct explanation *explanation)
