@@ -73,7 +73,8 @@ if have_cuda
   endif
 endif
 have = {}
-foreach library, header : {'cudnn': 'cudnn.h', 'cublas': 'cublasLt.h', 'nccl': 'nccl.h', 'cupti': 'cupti.h'}
+# cudnn_graph.h came with cuDNN 9.
+foreach library, header : {'cudnn': 'cudnn_graph.h', 'cublas': 'cublasLt.h', 'nccl': 'nccl.h', 'cupti': 'cupti.h'}
   have += {library: have_cuda and cc.has_header(header, args: cuda_args)}
   if have[library]
     add_project_arguments('-DHAVE_' + library.to_upper(), language: 'c')

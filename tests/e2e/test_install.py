@@ -2,9 +2,11 @@
 
 import json
 import re
+import sys
 
 import pytest
-from harness import BUILD, LIBRARY
+from harness import BUILD, LIBRARY, ROOT
+from installations import check_parts, check_pytorch
 
 LIBC_HOOKS = """killpg
     _Exit _exit confstr dlopen dlsym kill execl execle execlp execv execve execvp execvpe fexecve
@@ -29,10 +31,14 @@ def prefix(nd_module):
     return command.parents[1].rename(nd_module.folder / "second place")
 
 
-def test_a_moved_installation_traces_from_any_directory(nd, prefix, torch_python):
+def test_an_installation_checks_a_pytorch_script(nd, prefix, torch_python):
+    check_pytorch(nd, prefix / "bin/ndbisect", torch_python)
+
+
+def test_a_moved_installation_traces_from_any_directory(nd, prefix):
     (nd.folder / "ndbisect").symlink_to(prefix / "bin/ndbisect")
-    program = "import torch; torch.ones(2); print(open('/proc/self/maps').read())"
-    done = nd.execute("./ndbisect", "trace", "-o", "t", "env", "-i", "-C", "/", torch_python, "-c", program)
+    program = "import ndbisect; ndbisect.record('x', 1); print(open('/proc/self/maps').read())"
+    done = nd.execute("./ndbisect", "trace", "-o", "t", "env", "-i", "-C", "/", sys.executable, "-c", program)
     libraries = set(re.findall(r"/.*libndbisect.so", done.stdout))
     assert libraries == {str(path) for path in prefix.rglob("libndbisect.so")} != set()
     shown = json.loads(nd.execute("./ndbisect", "show", "t", "--json").stdout)
@@ -43,6 +49,21 @@ def test_the_header_and_the_python_package_are_installed(nd, prefix):
     assert (prefix / "include/ndbisect.h").is_file()
     assert (prefix / "share/ndbisect/python/ndbisect/__init__.py").is_file()
     assert nd.execute(prefix / "bin/ndbisect", "--python-path").stdout == f"{prefix}/share/ndbisect/python\n"
+
+
+def test_each_part_is_found(nd, prefix):
+    check_parts(nd, prefix)
+
+
+def test_a_build_finds_its_parts(nd):
+    assert nd.run("--library-path").stdout == f"{LIBRARY}\n"
+    assert nd.run("--include-path").stdout == f"{ROOT}/include\n"
+
+
+def test_all_missing_packages_are_named_at_once(nd):
+    bare = {"PKG_CONFIG_LIBDIR": str(nd.folder), "PKG_CONFIG_PATH": "", "CMAKE": "false"}
+    done = nd.execute("meson", "setup", "build", ROOT, env=bare, status=1)
+    assert "apt install libjansson-dev" in done.stdout and "dnf install elfutils-devel" in done.stdout
 
 
 def test_the_library_exports_only_its_hooks(nd):

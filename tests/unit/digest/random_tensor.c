@@ -13,7 +13,9 @@ struct guarded guarded_map(size_t size, bool at_end)
     struct guarded memory = {.mapped = inside + 2 * page};
     memory.mapping = mmap(NULL, memory.mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     ck_assert(memory.mapping != MAP_FAILED);
-    ck_assert_int_eq(mprotect(memory.mapping + page, inside, PROT_READ | PROT_WRITE), 0);
+    /* qemu refuses an empty range. */
+    if (inside > 0)
+        ck_assert_int_eq(mprotect(memory.mapping + page, inside, PROT_READ | PROT_WRITE), 0);
     memory.data = memory.mapping + page + (at_end ? inside - size : 0);
     return memory;
 }
