@@ -7,13 +7,13 @@ from conftest import ENVS, program
 from harness import ROOT
 from test_released_traces import ANSWERS, FILES, losses
 
-# Those that emulation does not make too slow for CI.
+# Those that emulation does not make too slow for CI. tools/aarch64 runs them all.
 QUICK = [
     "util/test_util",
     "digest/test_dtype",
     "digest/test_digest",
     "trace/test_round_trip",
-    "trace/test_coverage",
+    "trace/test_growth",
 ]
 QEMU = "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"
 # As the kernels of many Arm servers have.
@@ -28,14 +28,14 @@ def cross_build(nd, *words):
 
 @pytest.fixture(scope="module")
 def quick(nd_module):
-    cross_build(nd_module, "--configure", "quick", "-Dbuildtype=plain", "-Dc_args=-Og")
+    cross_build(nd_module, "--configure", "quick", "-Dbuildtype=plain", "-Dc_args=-O0")
     return nd_module.folder / "quick"
 
 
 @pytest.mark.parametrize("name", QUICK)
 def test_unit_tests_pass(nd, quick, name):
     nd.execute("ninja", "-C", quick, f"tests/unit/{name}")
-    env = LARGE_PAGES | {"CK_TIMEOUT_MULTIPLIER": "10"}
+    env = LARGE_PAGES | {"CK_TIMEOUT_MULTIPLIER": "10", "CK_EXCLUDE_TAGS": "slow"}
     assert "Failures: 0, Errors: 0" in nd.execute(*QEMU, quick / "tests/unit" / name, env=env).stdout
 
 

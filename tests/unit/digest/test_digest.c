@@ -237,19 +237,22 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("digest");
-    TCase *cases = tcase_create("digest");
+    TCase *cases = tcase_create("digest"), *slow = tcase_create("many layouts");
     tcase_set_timeout(cases, 120);
+    tcase_set_timeout(slow, 120);
+    tcase_set_tags(slow, "slow");
     tcase_add_test(cases, known_vectors);
     tcase_add_test(cases, every_short_length_and_block_edges);
     tcase_add_test(cases, numbers_next_to_the_prime_are_fully_reduced);
-    tcase_add_test(cases, random_layouts);
-    tcase_add_loop_test(cases, transposes_across_tile_edges, 0, 5);
+    tcase_add_test(slow, random_layouts);
+    tcase_add_loop_test(slow, transposes_across_tile_edges, 0, 5);
     tcase_add_test(cases, most_dimensions);
     tcase_add_test(cases, huge_broadcast_is_a_repeated_concat);
     tcase_add_test(cases, concat_joins_any_split);
-    tcase_add_test(cases, parts_of_any_layout_add_up);
-    tcase_add_loop_test(cases, parts_are_about_equal, 0, 3);
+    tcase_add_test(slow, parts_of_any_layout_add_up);
+    tcase_add_loop_test(slow, parts_are_about_equal, 0, 3);
     tcase_add_test(cases, locate_finds_one_changed_element_and_not_two_far_apart);
     suite_add_tcase(suite, cases);
+    suite_add_tcase(suite, slow);
     return suite;
 }

@@ -294,10 +294,11 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("trace round trip");
-    TCase *tests = sample_case("all");
-    tcase_add_loop_test(tests, random_ops, 0, COUNT_OF(op_counts));
-    tcase_add_test(tests, threads_share_a_file);
-    tcase_add_loop_test(tests, every_finished_op_survives_a_kill, 0, 12);
+    TCase *tests = sample_case("all"), *slow = sample_case("many ops");
+    tcase_set_tags(slow, "slow");
+    tcase_add_loop_test(slow, random_ops, 0, COUNT_OF(op_counts));
+    tcase_add_test(slow, threads_share_a_file);
+    tcase_add_loop_test(slow, every_finished_op_survives_a_kill, 0, 12);
     tcase_add_test(tests, an_op_on_a_device_is_filled_in_later);
     tcase_add_test(tests, an_op_larger_than_a_tail);
     tcase_add_loop_test(tests, spans, 0, COUNT_OF(layouts));
@@ -306,5 +307,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, other_files_are_never_written);
     tcase_add_test(tests, a_file_size_limit_is_an_error_and_no_signal);
     suite_add_tcase(suite, tests);
+    suite_add_tcase(suite, slow);
     return suite;
 }
