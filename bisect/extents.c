@@ -59,17 +59,26 @@ static const char *find_blind_spot(const struct extent *extent, const struct ori
     return extent->first_step > 0 && origin->at.step <= extent->first_step ? before_window : NULL;
 }
 
+const char *finding_resumed(const struct finding *finding, enum side *side)
+{
+    *side = trace_note(finding->traces[SIDE_A], NOTE_RESUMED) ? SIDE_A : SIDE_B;
+    return trace_note(finding->traces[*side], NOTE_RESUMED);
+}
+
 void extents_qualify(struct finding *finding)
 {
     for (size_t i = 0; i < finding->origins.count; i++) {
         struct origin *origin = &finding->origins.items[i];
         const char *blind_spot = find_blind_spot(&finding->extent, origin);
-        const char *resumed = trace_note(finding->traces[SIDE_B], NOTE_RESUMED);
+        enum side side = SIDE_B;
+        const char *resumed = finding_resumed(finding, &side);
         if (blind_spot == before_window && resumed && strtoul(resumed, NULL, 10) == origin->at.step) {
             origin->cause = CAUSE_STATE;
             origin->evidence.count = origin->entries.count = 0;
             LIST_ADD(origin->evidence,
-                     "run B resumed in this step, and did not begin it with what run A had");
+                     arena_format(&finding->arena,
+                                  "run %s resumed in this step, and did not begin it with what run %s had",
+                                  side_name(side), side_name(!side)));
             origin->fix = "save all that a step leaves for the next, and restore it: the optimizer, the "
                           "schedule, the generators and the place in the data";
         } else if (blind_spot) {

@@ -255,6 +255,7 @@ struct streaming {
     bool used;
     uint32_t first_step, end_step; /* those whose origins the finding has */
     uint32_t unpaired_from;        /* the step from which differing ops were not paired, or 0 */
+    bool unpaired_rest;            /* the runs have no steps, and their last ops were not paired */
 };
 
 struct finding {
@@ -311,3 +312,5 @@ void finding_free(struct finding *finding);
 
 /* Adds a reason why the runs cannot be called identical. */
 __attribute__((format(printf, 2, 3))) void finding_doubt(struct finding *finding, const char *format, ...);
+/* extents.c: the step at which one of the runs resumed from the other, or NULL. */
+const char *finding_resumed(const struct finding *finding, enum side *side);

@@ -15,7 +15,7 @@ bisect_lib = static_library('bisect',
         'region_pair.c', 'samples.c', 'sequences.c'),
   files('facts_interventions.c'),
   files('overview.c'),
-  files('window.c', 'windows.c', 'windows_plan.c', 'windows_tally.c'),
+  files('window.c', 'windows.c', 'windows_plan.c', 'windows_slide.c', 'windows_tally.c'),
   files('causes_compiled.c', 'replays.c'),
   files('causes_inflows.c', 'entries.c'),
   include_directories: includes, dependencies: libm, link_with: trace_reader_lib)

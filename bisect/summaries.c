@@ -1,5 +1,6 @@
 /* Compares two runs by the digests that `--detail step` took, whatever their order within a step. */
 #include "bisect/conclusions.h"
+#include "bisect/window.h"
 #include "util/hash.h"
 #include "util/words.h"
 
@@ -84,7 +85,9 @@ static bool comes_first(const struct item *a, const struct item *b)
 {
     if (a->part != b->part)
         return a->part < b->part;
-    return a->event->position < b->event->position;
+    if (a->event->position != b->event->position)
+        return a->event->position < b->event->position;
+    return a->event->side < b->event->side;
 }
 
 static void count_lone(struct tally *tally, const struct item *item)
@@ -168,8 +171,10 @@ void summaries_compare(struct finding *finding, const struct graph *graph)
     for (int side = 0; side < SIDES; side++)
         items[side] = gather(finding, &graph->runs[side], end, parts);
     merge(items, &tally);
+    uint32_t agreed = tally.first.event ? tally.first.event->step : end;
     FOR_EVENTS (event, &graph->runs[SIDE_A])
-        finding->agreeing += event->step < (tally.first.event ? tally.first.event->step : end);
+        finding->agreeing += event->step < agreed;
+    window_count_steps(graph, agreed, tally.first.event != NULL);
     finding->matched = tally.first.event ? graph->runs[SIDE_A].count : finding->agreeing;
     finding->digested = name_parts(&finding->arena, tally.present);
     if (tally.first.event)

@@ -1,5 +1,7 @@
 #include "bisect/window.h"
 
+#include "util/hash.h"
+
 size_t window_section(const struct window *window, const struct trace_file *process,
                       const struct traced_op *op)
 {
@@ -12,20 +14,58 @@ static size_t section_of_event(const struct window *window, const struct event *
     return window_section(window, event->process, event->op);
 }
 
+/* Whether it lies before the core's orders, among them, or after them: -1, 0 or 1. */
+static int place_in_core(const struct window *window, const struct event *event)
+{
+    const struct order_range *orders = &window->orders[event->side];
+    if (event->process != window->long_processes[event->side])
+        return 0;
+    return event->op->order < orders->first ? -1 : event->op->order >= orders->end;
+}
+
+static void note_lone(struct map *lone, const struct event *event)
+{
+    uint64_t key = hash_pointer(0, event->info->name);
+    if (op_is_record(event->op))
+        key = hash_pointer(key, event->op->operands->form->name);
+    void **sides = map_slot(lone, key);
+    *sides = (void *)((uintptr_t)*sides | (uintptr_t)1 << event->side);
+}
+
 void window_count(const struct graph *graph)
 {
     struct window *window = graph->window;
     for (int side = 0; window && window->counts && side < SIDES; side++) {
         FOR_EVENTS (event, &graph->runs[side]) {
-            if (!window_holds(window, event->step))
-                continue;
-            struct op_counts *counts = &window->counts[section_of_event(window, event)];
             bool agrees = side == SIDE_A && event_agrees(event);
+            window->agreeing_in_lead += agrees && place_in_core(window, event) < 0;
+            if (!window_holds(window, event->step) || place_in_core(window, event) != 0)
+                continue;
+            if (window->lone && !event_aligned(event) && !event_passive(event))
+                note_lone(window->lone, event);
+            struct op_counts *counts = &window->counts[section_of_event(window, event)];
             counts->ops[side]++;
             counts->unmatched[side] += !event_aligned(event) && !event_passive(event);
             counts->matched += side == SIDE_A && event_aligned(event);
             counts->agreeing += agrees;
             counts->helpers_agreeing += agrees && event->background && event->process->state.progress == 0;
+        }
+    }
+}
+
+void window_count_steps(const struct graph *graph, uint32_t agreed, bool diverged)
+{
+    struct window *window = graph->window;
+    if (window && diverged)
+        window->tier = REACH_WEIGHTS;
+    for (int side = 0; window && window->counts && side < SIDES; side++) {
+        FOR_EVENTS (event, &graph->runs[side]) {
+            struct op_counts *counts = &window->counts[section_of_event(window, event)];
+            if (!window_holds(window, event->step))
+                continue;
+            counts->ops[side]++;
+            counts->matched += side == SIDE_A && (diverged || event->step < agreed);
+            counts->agreeing += side == SIDE_A && event->step < agreed;
         }
     }
 }
@@ -70,10 +110,13 @@ bool window_admits(const struct graph *graph, const struct claim *claim, uint32_
         return true;
     /* What only one run did may come to light many steps later. */
     const struct event *shown = node_any_event(claim->node);
-    bool admitted = window_holds(window, step) || (shown->step > step && window_holds(window, shown->step));
-    int *furthest = admitted                    ? &window->tier
-                    : step < window->first_step ? &window->tier_before
-                                                : &window->tier_after;
+    int place = place_in_core(window, claim->at) < 0 ? -(place_in_core(window, shown) < 0)
+                                                     : place_in_core(window, claim->at);
+    bool admitted = place == 0 &&
+                    (window_holds(window, step) || (shown->step > step && window_holds(window, shown->step)));
+    int *furthest = admitted                                 ? &window->tier
+                    : step < window->first_step || place < 0 ? &window->tier_before
+                                                             : &window->tier_after;
     *furthest = (int)tier > *furthest ? (int)tier : *furthest;
     return admitted;
 }

@@ -23,9 +23,14 @@ struct window {
     size_t unbroken;               /* the section from which on none is left out; 0 if none is at all */
     bool mostly_uncovered[SIDES];  /* the whole traces are */
     struct op_counts *counts;      /* of every section; those of the core must be zero, and are filled in */
+    /* Without steps, the core is these orders of one process. NULL if it is all of the window. */
+    const struct trace_file *long_processes[SIDES];
+    struct order_range orders[SIDES];
 
     /* Results. A tier is how far the furthest claim that matters gets, or NO_TIER; see origins.c. */
     uint32_t step_limit;
+    uint64_t agreeing_in_lead; /* before those orders */
+    struct map *lone;          /* if not NULL, gets a bit for each side with unpaired ops of a name */
     int tier, tier_before, tier_after;
     /* Differing inputs whose writers may have been left out. */
     struct lost_write {
@@ -43,6 +48,8 @@ static inline bool window_holds(const struct window *window, uint32_t step)
 
 /* These do nothing, and admit every claim, if the graph has no window. */
 void window_count(const struct graph *graph);
+/* The same for digests of steps, which agree before step `agreed`. */
+void window_count_steps(const struct graph *graph, uint32_t agreed, bool diverged);
 void window_check_writers(const struct graph *graph, const struct claim *claim);
 bool window_admits(const struct graph *graph, const struct claim *claim, uint32_t step, enum reach tier);
 

@@ -13,22 +13,31 @@ static int higher(int a, int b)
 static struct finding *compare_window(struct scan *scan, struct window *window)
 {
     struct trace *traces[SIDES] = {0};
-    for (int side = 0; side < SIDES; side++) {
-        traces[side] = scan->source->read(&scan->source->surveys[side], scan->wanted, scan->error);
-        if (!traces[side]) {
-            trace_free(traces[SIDE_A]);
-            return NULL;
-        }
+    bool *own = scan->slide.used ? allocate(scan->sectioning->count, sizeof *own) : NULL;
+    for (int side = 0; side < SIDES && (side == SIDE_A || traces[SIDE_A]); side++) {
+        if (own)
+            slide_want(scan, side, own);
+        traces[side] =
+            scan->source->read(&scan->source->surveys[side], own ? own : scan->wanted, scan->error);
     }
-    for (size_t i = 0; window->counts && i < scan->sectioning->count; i++)
+    free(own);
+    if (!traces[SIDE_B]) {
+        trace_free(traces[SIDE_A]);
+        return NULL;
+    }
+    for (size_t i = 0; window->counts && scan->slide.windows == 0 && i < scan->sectioning->count; i++)
         if (scan->wanted[i] && (scan->sectioning->by_order || window_holds(window, scan_step(scan, i))))
             window->counts[i] = (struct op_counts){0};
+    if (scan->slide.used)
+        slide_cut(scan, traces, window);
+    window->agreeing_in_lead = 0;
     window->step_limit = UINT32_MAX;
     window->tier = window->tier_before = window->tier_after = NO_TIER;
     window->lost_count = 0;
     struct bisect_options options = *scan->options;
     options.window = window;
     options.progress = NULL;
+    options.cut_short |= scan->slide.used && !scan->slide.last;
     struct finding *finding = bisect(traces[SIDE_A], traces[SIDE_B], &options);
     memcpy(finding->by_name.excerpts, traces, sizeof traces);
     finding->streaming = (struct streaming){true, window->first_step, window->end_step};
@@ -93,7 +102,9 @@ static void take_finding(struct scan *scan, struct finding *finding, const struc
     scan->best = finding;
     scan->tier = finding->origins.count ? window->tier : NO_TIER;
     for (size_t i = 0; i < finding->origins.count; i++)
-        finding->origins.items[i].agreeing_before += scan_agreeing_outside(scan, &finding->origins.items[i]);
+        finding->origins.items[i].agreeing_before +=
+            scan->slide.windows > 0 ? scan->slide.agreeing - window->agreeing_in_lead
+                                    : scan_agreeing_outside(scan, &finding->origins.items[i]);
 }
 
 /* Once the weights differ, so does all that follows. Only the last loss is still of interest. */
@@ -126,6 +137,38 @@ static void announce(const struct scan *scan, size_t first)
     arena_free(&arena);
 }
 
+static void forget_harmless(struct scan *scan)
+{
+    if (scan->tier == NO_TIER) {
+        finding_free(scan->best);
+        scan->best = NULL;
+    }
+}
+
+/* Without steps, no difference gets further than the result. */
+static bool slide_windows(struct scan *scan, struct window window)
+{
+    struct slide *slide = &scan->slide;
+    for (;; slide_on(scan, &window)) {
+        forget_harmless(scan);
+        announce(scan, section_at(scan->sectioning, slide->starts[SIDE_A]));
+        window.lone = &slide->lone;
+        window.unbroken = slide->windows ? 0 : window.unbroken;
+        struct finding *finding = compare_with_writers(scan, &window);
+        if (!finding)
+            return false;
+        bool comparable = finding->matched > 0;
+        take_finding(scan, finding, &window);
+        slide->agreeing = 0;
+        for (size_t i = 0; i < scan->end; i++)
+            slide->agreeing += scan->counts[i].agreeing;
+        if (slide->last || !comparable || higher(scan->tier, scan->unsure_tier) >= REACH_RESULT) {
+            scan->best->streaming.unpaired_rest = !slide->whole;
+            return true;
+        }
+    }
+}
+
 static bool scan_windows(struct scan *scan)
 {
     for (size_t first = 0; first < scan->end;) {
@@ -137,13 +180,13 @@ static bool scan_windows(struct scan *scan)
             scan->best->streaming.unpaired_from = scan_step(scan, first);
             return scan->tier != REACH_WEIGHTS || take_last_loss(scan);
         }
-        if (scan->tier == NO_TIER) {
-            finding_free(scan->best);
-            scan->best = NULL;
-        }
+        forget_harmless(scan);
         announce(scan, first);
         struct window window;
+        bool slides = scan->sectioning->by_order && scan_is_long_from(scan, first);
         first = scan_plan(scan, first, &window);
+        if (slides && slide_begin(scan, window.unbroken))
+            return slide_windows(scan, window);
         struct finding *finding = compare_with_writers(scan, &window);
         if (!finding)
             return false;
@@ -156,6 +199,15 @@ static bool scan_windows(struct scan *scan)
     return true;
 }
 
+/* Two such ops that lay in different windows would have been paired in the whole traces. */
+static bool both_have_lone_ops(const struct map *lone)
+{
+    for (size_t i = 0; i < lone->capacity; i++)
+        if ((uintptr_t)lone->entries[i].value == (1U << SIDES) - 1)
+            return true;
+    return false;
+}
+
 static const char *describe_doubt(const struct scan *scan)
 {
     struct arena *arena = &scan->best->arena;
@@ -163,6 +215,10 @@ static const char *describe_doubt(const struct scan *scan)
         return arena_format(
             arena, "a difference that matters %s began in steps that were not in memory with it",
             scan->sectioning->by_order ? "later" : arena_format(arena, "from step %u on", scan->unsure_step));
+    if (scan->slide.used && ((scan->tier == NO_TIER && (scan->late_step || !scan->slide.whole)) ||
+                             ((scan->tier == NO_TIER || scan->best->origins.items[0].in_one_run) &&
+                              both_have_lone_ops(&scan->slide.lone))))
+        return "the runs have no steps, and their ops could not all be paired a part at a time";
     if (scan->late_step && scan->tier == NO_TIER)
         return arena_format(arena,
                             "whether a difference after step %u matters depends on how many steps are "
@@ -184,6 +240,7 @@ struct finding *bisect_windows(const struct window_source *source, const struct 
         finding_free(scan.best);
         scan.best = NULL;
     }
+    map_free(&scan.slide.lone);
     free(scan.suspect);
     free(scan.wanted);
     free(scan.counts);

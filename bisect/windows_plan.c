@@ -1,13 +1,13 @@
 /* Which traces can be compared in windows, and which sections each window takes. */
 #include "bisect/by_name.h"
 #include "bisect/scan.h"
-#include "trace/extent.h"
+#include "trace/coverage.h"
 
 enum {
     MOST_SECTIONS = 1 << 15,
-    LEAST_ORDERS = 256, /* in a section of a run without steps */
-    LEAST_OP_BYTES = 8, /* in a block */
-    LEAST_MARGIN = 2,   /* sections on either side of a core */
+    LEAST_ORDERS = 256,  /* in a section of a run without steps */
+    LEAST_OP_BYTES = 24, /* in a block */
+    LEAST_MARGIN = 2,    /* sections on either side of a core */
     /* The parts of a window's memory. */
     LEAD_SHARE = 16,
     FOLLOWING_SHARE = 4,
@@ -21,8 +21,6 @@ const char *windows_obstacle(const struct trace *const traces[SIDES])
     for (int side = 0; side < SIDES; side++) {
         if (traces[side]->attempts.count > 0)
             return "one has several attempts";
-        if (trace_note(traces[side], NOTE_PARTIAL) || trace_note(traces[side], NOTE_FULL))
-            return "one holds only a part of its run";
         if (trace_note(traces[side], "probe.mpi"))
             return "MPI's messages are matched over the whole run";
     }
@@ -61,10 +59,60 @@ static uint64_t bytes_of(const struct scan *scan, size_t index)
     return section(scan, SIDE_A, index)->bytes + section(scan, SIDE_B, index)->bytes;
 }
 
+/* The side that has nothing but idle ops besides the other's, or SIDES. */
+static enum side side_with_idle_ops(const struct scan *scan, size_t index)
+{
+    for (enum side side = 0; side < SIDES; side++) {
+        const struct section *own = section(scan, side, index), *other = section(scan, !side, index);
+        if (own->extra_ops > 0 && own->idle_extra_ops == own->extra_ops && other->extra_ops == 0 &&
+            other->ops > 0 && own->ops - own->extra_ops == other->ops &&
+            own->shared_fingerprint == other->shared_fingerprint)
+            return side;
+    }
+    return SIDES;
+}
+
 static bool differs(const struct scan *scan, size_t index)
 {
     const struct section *a = section(scan, SIDE_A, index), *b = section(scan, SIDE_B, index);
-    return a->fingerprint != b->fingerprint || a->ops != b->ops;
+    return (a->fingerprint != b->fingerprint || a->ops != b->ops) && side_with_idle_ops(scan, index) == SIDES;
+}
+
+static struct op_counts count_settled(const struct scan *scan, size_t index)
+{
+    struct op_counts counts = {{section(scan, SIDE_A, index)->ops, section(scan, SIDE_B, index)->ops}};
+    enum side longer = side_with_idle_ops(scan, index);
+    const struct section *shorter = section(scan, longer == SIDE_A ? SIDE_B : SIDE_A, index);
+    if (differs(scan, index))
+        return counts;
+    if (longer != SIDES)
+        counts.unmatched[longer] =
+            section(scan, longer, index)->extra_ops - section(scan, longer, index)->passive_extra_ops;
+    counts.matched = shorter->ops;
+    counts.agreeing = shorter->hashed;
+    counts.helpers_agreeing = shorter->helper_hashed;
+    return counts;
+}
+
+/* That of the first step which both traces were to hold. */
+static size_t first_common_section(const struct scan *scan)
+{
+    uint32_t step = 0;
+    for (int side = 0; side < SIDES; side++) {
+        struct extent extent;
+        trace_extent(scan->source->surveys[side].trace, &extent);
+        step = extent.first_step > step ? extent.first_step : step;
+    }
+    size_t index = scan->sectioning->by_order ? 0 : section_at(scan->sectioning, step);
+    return index < scan->end ? index : scan->end - 1;
+}
+
+bool scan_is_long_from(const struct scan *scan, size_t first)
+{
+    uint64_t bytes = 0;
+    for (size_t i = first; i < scan->end; i++)
+        bytes += bytes_of(scan, i);
+    return bytes > scan->source->window_bytes;
 }
 
 static bool is_notable(const struct scan *scan, size_t index)
@@ -87,11 +135,11 @@ void scan_begin(struct scan *scan)
     while (scan->end > 1 && bytes_of(scan, scan->end - 1) == 0)
         scan->end--;
     int64_t covered[SIDES] = {0};
-    for (size_t i = 0; i < scan->end; i++) {
+    size_t start = first_common_section(scan), last_idle = start;
+    for (size_t i = start; i < scan->end; i++) {
         const struct section *a = section(scan, SIDE_A, i), *b = section(scan, SIDE_B, i);
-        scan->counts[i] =
-            differs(scan, i) ? (struct op_counts){{a->ops, b->ops}}
-                             : (struct op_counts){{a->ops, b->ops}, {0}, a->ops, a->hashed, a->helper_hashed};
+        scan->counts[i] = count_settled(scan, i);
+        last_idle = side_with_idle_ops(scan, i) == SIDES ? last_idle : i;
         /* An output without a digest shows its difference only where it is read. */
         scan->suspect[i] = differs(scan, i) || (i + 1 < scan->end && differs(scan, i + 1)) || a->uncovered ||
                            b->uncovered || (is_notable(scan, i) && !scan->sectioning->by_order);
@@ -101,7 +149,9 @@ void scan_begin(struct scan *scan)
     }
     for (int side = 0; side < SIDES; side++)
         scan->mostly_uncovered[side] = covered[side] < 0;
-    scan->suspect[0] |= !scan->sectioning->by_order;
+    /* The report names the last extra op. */
+    scan->suspect[last_idle] |= !scan->sectioning->by_order;
+    scan->suspect[start] |= !scan->sectioning->by_order;
     scan->suspect[scan->end - 1] = true;
 }
 
@@ -121,9 +171,11 @@ static uint64_t want_background(struct scan *scan, size_t first)
 {
     memset(scan->wanted, 0, scan->sectioning->count * sizeof *scan->wanted);
     size_t sections[SIDES + 1] = {0};
-    for (int side = 0; side < SIDES; side++)
+    for (int side = 0; side < SIDES; side++) {
+        sections[side] = first_common_section(scan);
         while (sections[side] + 1 < scan->sectioning->count && section(scan, side, sections[side])->ops == 0)
             sections[side]++;
+    }
     for (size_t i = 0; i < first; i++)
         if (section(scan, SIDE_A, i)->helper_fingerprint != section(scan, SIDE_B, i)->helper_fingerprint)
             sections[SIDES] = i;

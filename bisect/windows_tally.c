@@ -77,7 +77,8 @@ static void total_counts(const struct scan *scan, struct finding *finding)
         struct coverage *coverage = &finding->coverage[side];
         finding->ops[side] = finding->unmatched[side] = coverage->uncovered = 0;
         for (size_t i = 0; i < scan->end; i++) {
-            finding->ops[side] += paired ? scan->counts[i].ops[side] : survey->sections[i].ops;
+            finding->ops[side] +=
+                paired && !scan->slide.used ? scan->counts[i].ops[side] : survey->sections[i].ops;
             finding->unmatched[side] += scan->counts[i].unmatched[side];
         }
         for (size_t i = 0; i < scan->sectioning->count; i++)

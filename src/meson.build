@@ -19,7 +19,7 @@ command_sources += files('cmd/capturing.c', 'explain/capture.c', 'explain/elemen
   'explain/measure.c', 'explain/npy.c', 'explain/plan.c', 'explain/recapture.c', 'explain/references.c',
   'explain/rounding.c', 'explain/selectors.c', 'report/report_measurement.c')
 command_sources += files('explain/caches.c')
-command_sources += files('cmd/against.c', 'cmd/recording.c', 'explain/narrow.c')
+command_sources += files('cmd/against.c', 'cmd/recording.c', 'cmd/resuming.c', 'cmd/showing.c', 'explain/departure.c', 'explain/narrow.c')
 report_sources += files('report/report_extent.c')
 command_sources += files('cmd/experiments.c', 'cmd/explain.c', 'launcher/pruning.c')
 command_sources += files('explain/explain.c', 'explain/lab.c', 'explain/recipe.c', 'explain/same.c')

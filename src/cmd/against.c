@@ -2,10 +2,11 @@
 
 #include "bisect/by_name.h"
 #include "cmd/experiments.h"
+#include "cmd/streaming.h"
 #include "cmd/workspace.h"
 #include "explain/measure.h"
+#include "explain/narrow.h"
 #include "job/variables.h"
-#include "lines/lines.h"
 #include "report/terminal.h"
 #include "trace/captures.h"
 
@@ -20,10 +21,10 @@ bool against_begin(struct against *against, struct options *options, struct erro
 {
     struct comparison *comparison = &against->comparison;
     const struct trace *earlier = comparison->traces[SIDE_A] =
-        read_with_progress(options->texts[OPTION_AGAINST], &comparison->pool, error);
+        trace_read_part(options->texts[OPTION_AGAINST], &comparison->pool, READ_NOTES, error);
     if (!earlier)
         return false;
-    if (earlier->op_count == 0)
+    if (earlier->processes.count == 0)
         return FAIL(error, "%s holds no ops to compare with", earlier->path);
     struct extent extent;
     trace_extent(earlier, &extent);
@@ -51,12 +52,15 @@ static bool look(struct against *against, const struct trace *live)
     if ((most > 0 && steps == 0) || traces_pair_by_name((const struct trace *[]){earlier, live}))
         return false;
     steps = steps < most ? steps : most;
-    struct finding *finding =
-        bisect(earlier, live, &(struct bisect_options){.cut_short = true, .steps = steps});
-    against->stopped = matters(finding) && (steps > 0 || against->suspected);
-    against->suspected = matters(finding);
+    struct comparison comparison = {.purpose.still_running = true};
+    struct options settings = {.given = TAKES(OPTION_FIRST_STEPS), .numbers[OPTION_FIRST_STEPS] = steps};
+    struct error ignored;
+    bool parted = comparison_stream(&comparison, earlier->path, live->path, &settings, &ignored) &&
+                  matters(comparison.finding);
+    against->stopped = parted && (steps > 0 || against->suspected);
+    against->suspected = parted;
     against->steps = against->stopped ? steps : 0;
-    finding_free(finding);
+    comparison_free(&comparison);
     return against->stopped;
 }
 
@@ -67,9 +71,7 @@ bool against_has_diverged(void *context)
     double started = launcher_clock();
     if (started < against->next_look)
         return false;
-    struct trace *live = trace_read(against->directory, &against->comparison.pool, NULL, &error);
-    if (live)
-        lines_apply(live);
+    struct trace *live = trace_read_part(against->directory, &against->comparison.pool, READ_NOTES, &error);
     bool diverged = live && look(against, live);
     trace_free(live);
     double now = launcher_clock();
@@ -89,6 +91,9 @@ static void capture_in(struct lab *lab)
         lab_caution(lab, "nothing was captured: %s", error.message);
     if (!recipe || !lab_may_rerun(lab))
         return;
+    if (finding->streaming.used)
+        recipe = recipe_with_window(lab->arena, recipe, origin->at.step - (origin->at.step > 0),
+                                    origin->at.step + 1);
     uint64_t size = lab->options.capture_size;
     const char *const variables[] = {
         arena_format(lab->arena, VARIABLE_CAPTURE "=%s",
@@ -143,8 +148,9 @@ int against_conclude(struct against *against, const struct options *options)
     if (against->stopped)
         print_message("stopped the command, which has parted from %s", options->texts[OPTION_AGAINST]);
     against_free(against);
-    if (!comparison_run(&against->comparison, options->texts[OPTION_AGAINST], against->directory, &settings,
-                        &error)) {
+    against->comparison.purpose.for_experiments = true;
+    if (!comparison_stream(&against->comparison, options->texts[OPTION_AGAINST], against->directory,
+                           &settings, &error)) {
         print_message("%s", error.message);
         return EXIT_LAUNCH_FAILED;
     }

@@ -1,7 +1,7 @@
 /* ndbisect check */
-#include "cmd/compare.h"
 #include "cmd/experiments.h"
 #include "cmd/recording.h"
+#include "cmd/streaming.h"
 #include "cmd/until_fail.h"
 #include "cmd/workspace.h"
 #include "explain/caches.h"
@@ -132,8 +132,8 @@ static bool run_and_compare(struct check *check, struct error *error)
     do {
         comparison_free(&check->comparison);
         if (!record_run(check, error) ||
-            !comparison_run(&check->comparison, trace_path(check, 1), trace_path(check, check->runs),
-                            check->options, error))
+            !comparison_stream(&check->comparison, trace_path(check, 1), trace_path(check, check->runs),
+                               check->options, error))
             return false;
     } while (check->runs < check->options->runs && check->comparison.finding->verdict == VERDICT_IDENTICAL);
     return true;
@@ -180,7 +180,7 @@ static int conclude(struct check *check)
 
 static int run(const struct options *options)
 {
-    struct check check = {options};
+    struct check check = {options, .comparison.purpose.for_experiments = true};
     struct error error;
     if (options->operand_count == 0)
         return usage_error(&command_check, "check needs a command to run");

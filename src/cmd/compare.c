@@ -2,13 +2,13 @@
 
 #include "bisect/by_name.h"
 #include "cmd/operand.h"
+#include "cmd/resuming.h"
 #include "explain/guard.h"
 #include "explain/measure.h"
 #include "lines/lines.h"
 #include "report/page.h"
 #include "report/terminal.h"
 #include "trace/attempts.h"
-#include "trace/resumed.h"
 
 #include <sys/stat.h>
 
@@ -17,13 +17,19 @@ static void show_reading(void *path, uint64_t done, uint64_t total)
     progress_show("reading %s: %.0f%%", (const char *)path, total ? 100.0 * (double)done / (double)total : 0);
 }
 
-struct trace *read_with_progress(const char *path, struct pool *pool, struct error *error)
+static struct trace *read_whole(const char *path, struct pool *pool, bool quiet, struct error *error)
 {
-    struct trace *trace = trace_read(path, pool, &(struct read_progress){show_reading, (void *)path}, error);
+    struct trace *trace =
+        trace_read(path, pool, quiet ? NULL : &(struct read_progress){show_reading, (void *)path}, error);
     if (trace)
         lines_apply(trace);
     progress_clear();
     return trace;
+}
+
+struct trace *read_with_progress(const char *path, struct pool *pool, struct error *error)
+{
+    return read_whole(path, pool, false, error);
 }
 
 bool take_attempt(struct trace *trace, long number, struct error *error)
@@ -45,10 +51,11 @@ static bool same_directory(const char *a, const char *b)
 }
 
 static struct finding *compare(const struct trace *const traces[SIDES],
-                               const struct named_region *const regions[SIDES], const struct options *options)
+                               const struct named_region *const regions[SIDES], const struct options *options,
+                               bool still_running)
 {
-    const struct bisect_options settings = {options->tolerance, progress_stage,
-                                            option_given(options, OPTION_HTML),
+    const struct bisect_options settings = {options->tolerance, still_running ? NULL : progress_stage,
+                                            option_given(options, OPTION_HTML), still_running,
                                             .steps = (uint32_t)option_number(options, OPTION_FIRST_STEPS, 0)};
     if (regions[SIDE_A] || regions[SIDE_B])
         return bisect_regions(traces, regions, &settings);
@@ -59,16 +66,14 @@ static struct finding *compare(const struct trace *const traces[SIDES],
     return bisect(traces[SIDE_A], traces[SIDE_B], &settings);
 }
 
-static bool align_resumed(struct comparison *comparison, bool of_regions, const struct options *options,
-                          struct error *error)
+void comparison_examine(struct comparison *comparison)
 {
-    uint32_t step = (uint32_t)option_number(options, OPTION_RESUMED_AT, 0);
-    struct trace *const *traces = comparison->traces;
-    if (of_regions || traces_pair_by_name((const struct trace *const *)traces))
-        return FAIL(error, "only whole runs can be compared as resumed, and not named regions or tests");
-    return (option_given(options, OPTION_RESUMED_AT) ||
-            resumed_find_step(traces[SIDE_A], traces[SIDE_B], &step, error)) &&
-           resumed_renumber(traces[SIDE_B], step, error);
+    enum side side;
+    if (comparison->purpose.still_running)
+        return;
+    measure_finding(comparison->finding);
+    if (!finding_resumed(comparison->finding, &side))
+        crossing_find(comparison->finding);
 }
 
 bool comparison_run(struct comparison *comparison, const char *a, const char *b,
@@ -82,7 +87,8 @@ bool comparison_run(struct comparison *comparison, const char *a, const char *b,
         operands[SIDE_B].region && same_directory(operands[SIDE_A].directory, operands[SIDE_B].directory);
     for (int side = 0; side < SIDES; side++) {
         if (side == SIDE_A || !one_trace)
-            comparison->traces[side] = read_with_progress(operands[side].directory, &comparison->pool, error);
+            comparison->traces[side] = read_whole(operands[side].directory, &comparison->pool,
+                                                  comparison->purpose.still_running, error);
         traces[side] = comparison->traces[one_trace ? SIDE_A : side];
         if (!traces[side] || (comparison->traces[side] &&
                               !take_attempt(comparison->traces[side], options->attempts[side], error)))
@@ -95,13 +101,13 @@ bool comparison_run(struct comparison *comparison, const char *a, const char *b,
         if (name && !(regions[side] = operand_region(traces[side], name, error)))
             return false;
     }
-    if (second_run_resumed(options) &&
-        !align_resumed(comparison, regions[SIDE_A] || regions[SIDE_B], options, error))
+    bool whole = !regions[SIDE_A] && !regions[SIDE_B] && !traces_pair_by_name(traces);
+    if (!whole && second_run_resumed(options))
+        return FAIL(error, "only whole runs can be compared as resumed, and not named regions or tests");
+    if (whole && !resuming_align(comparison, options, error))
         return false;
-    comparison->finding = compare(traces, regions, options);
-    measure_finding(comparison->finding);
-    if (!second_run_resumed(options))
-        crossing_find(comparison->finding);
+    comparison->finding = compare(traces, regions, options, comparison->purpose.still_running);
+    comparison_examine(comparison);
     progress_clear();
     return true;
 }
@@ -128,5 +134,5 @@ void comparison_free(struct comparison *comparison)
     for (int side = 0; side < SIDES; side++)
         trace_free(comparison->traces[side]);
     pool_free(&comparison->pool);
-    *comparison = (struct comparison){0};
+    *comparison = (struct comparison){.purpose = comparison->purpose};
 }

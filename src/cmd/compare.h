@@ -19,12 +19,22 @@ struct comparison {
     struct pool pool;
     struct trace *traces[SIDES];
     struct finding *finding;
+    /* Set by the caller, and kept by comparison_free. */
+    struct purpose {
+        bool for_experiments; /* which need the origin's steps in memory */
+        bool still_running;   /* B does, so that it does less says nothing; no progress is shown */
+        bool
+            may_have_resumed; /* the user gave two runs, of which one may begin where the other had come to */
+    } purpose;
 };
 
 /* Each is DIR or DIR:REGION. Fails if either is no trace, or no whole region of one. Call comparison_free in
  * any case. */
 bool comparison_run(struct comparison *comparison, const char *a, const char *b,
                     const struct options *options, struct error *error);
+
+/* Adds to a new finding what captures and the runs' files show. */
+void comparison_examine(struct comparison *comparison);
 
 /* Returns the exit status. */
 int comparison_report(const struct comparison *comparison, const struct options *options,

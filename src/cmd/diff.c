@@ -5,7 +5,7 @@ static int run(const struct options *options)
 {
     if (options->operand_count != 2)
         return usage_error(&command_diff, "diff takes two trace directories");
-    struct comparison comparison = {0};
+    struct comparison comparison = {.purpose.may_have_resumed = true};
     struct error error;
     int status = comparison_stream(&comparison, options->operands[0], options->operands[1], options, &error)
                      ? comparison_report(&comparison, options, NULL)

@@ -10,6 +10,7 @@ struct lab_options experiment_options(const struct options *options, const char 
         .directory = directory,
         .most_runs = option_number(options, OPTION_MAX_RUNS, DEFAULT_MOST_RERUNS),
         .seconds = option_number(options, OPTION_TIMEOUT, 0),
+        .budgeted = option_given(options, OPTION_MAX_RUNS) || option_given(options, OPTION_TIMEOUT),
         .consent = option_given(options, OPTION_YES),
         .verbose = option_given(options, OPTION_VERBOSE),
         .reset = options->texts[OPTION_RESET],

@@ -1,7 +1,7 @@
 /* ndbisect explain */
 #include "explain/explain.h"
-#include "cmd/compare.h"
 #include "cmd/experiments.h"
+#include "cmd/streaming.h"
 #include "cmd/workspace.h"
 #include "explain/measure.h"
 
@@ -34,9 +34,9 @@ static int run(const struct options *options)
 {
     if (options->operand_count != 2)
         return usage_error(&command_explain, "explain takes two trace directories");
-    struct comparison comparison = {0};
+    struct comparison comparison = {.purpose = {.for_experiments = true, .may_have_resumed = true}};
     struct error error;
-    int status = comparison_run(&comparison, options->operands[0], options->operands[1], options, &error)
+    int status = comparison_stream(&comparison, options->operands[0], options->operands[1], options, &error)
                      ? experiment(&comparison, options)
                      : report_trouble(options, error.message);
     comparison_free(&comparison);
@@ -56,8 +56,8 @@ const struct command command_explain = {
         "  ndbisect explain run-a run-b --plan     # for a job that you submit yourself\n"
         "  ndbisect explain run-a run-b --timeout 600 --reset 'rm -rf checkpoints'\n",
     .options = TAKES(OPTION_OUTPUT) | TAKES(OPTION_PLAN) | TAKES(OPTION_CAPTURE_SIZE) |
-               TAKES(OPTION_TOLERANCE) | TAKES(OPTION_ATTEMPT) | RERUN_OPTIONS | TAKES(OPTION_HTML) |
-               TAKES(OPTION_JSON),
+               TAKES(OPTION_RESUMED) | TAKES(OPTION_RESUMED_AT) | TAKES(OPTION_TOLERANCE) |
+               TAKES(OPTION_ATTEMPT) | RERUN_OPTIONS | TAKES(OPTION_HTML) | TAKES(OPTION_JSON),
     .trouble = EXIT_TROUBLE,
     .run = run,
 };

@@ -1,6 +1,7 @@
 /* ndbisect show */
 #include "cmd/compare.h"
 #include "cmd/operand.h"
+#include "cmd/showing.h"
 #include "report/terminal.h"
 
 static bool file_whole(const struct trace_file *file, bool tell)
@@ -27,15 +28,16 @@ static int run(const struct options *options)
     if (options->operand_count != 1)
         return usage_error(&command_show, "show takes one trace directory");
 
-    struct pool pool = {0};
+    struct showing showing = {0};
     struct error error;
-    struct trace_operand operand = operand_split(&pool, options->operands[0]);
-    struct trace *whole = read_with_progress(operand.directory, &pool, &error), *trace = whole;
+    struct trace_operand operand = operand_split(&showing.pool, options->operands[0]);
+    const struct op_filter *filter = options->given & listing ? &options->filter : NULL;
+    showing_read(&showing, operand.directory, operand.region != NULL, filter, &error);
+    struct trace *whole = showing.trace, *trace = whole;
     if (whole && operand.region) {
         const struct named_region *region = operand_region(whole, operand.region, &error);
         trace = region ? trace_excerpt(whole, region, 0) : NULL;
     }
-    const struct op_filter *filter = options->given & listing ? &options->filter : NULL;
     int status = 0;
     if (!trace || !take_attempt(trace, options->attempts[0], &error))
         status = report_trouble(options, error.message);
@@ -48,8 +50,7 @@ static int run(const struct options *options)
         status = EXIT_TROUBLE;
     if (trace != whole)
         trace_free(trace);
-    trace_free(whole);
-    pool_free(&pool);
+    showing_free(&showing);
     return status;
 }
 

@@ -2,8 +2,7 @@
 
 #include "bisect/windows.h"
 #include "cmd/operand.h"
-#include "explain/guard.h"
-#include "explain/measure.h"
+#include "cmd/resuming.h"
 #include "lines/lines.h"
 #include "report/terminal.h"
 
@@ -16,20 +15,29 @@
 
 enum {
     MIB = 1 << 20,
-    DEFAULT_LIMIT_MIB = 1024,
+    DEFAULT_LIMIT_MIB = 160,
+    /* Experiments can do more with whole traces. */
+    EXPERIMENTS_LIMIT_MIB = 512,
+    QUIET_WEIGHT = 1024 * MIB, /* that is read whole without a word */
     LARGEST_WINDOW = 64 * MIB,
     /* Unless the user set a limit, traces in doubt are read whole if this part of the machine holds them. */
-    MACHINE_SHARE = 4
+    MACHINE_SHARE = 4,
+    LOOK_SHARE = 4
 };
 
-static bool find_limit(double *limit, struct error *error)
+static bool find_limit(double *limit, int default_mib, struct error *error)
 {
     const char *text = getenv(VARIABLE_MEMORY);
     char *end = NULL;
-    *limit = MIB * (text && *text ? strtod(text, &end) : DEFAULT_LIMIT_MIB);
+    *limit = MIB * (text && *text ? strtod(text, &end) : default_mib);
     if ((end && (end == text || *end)) || !isfinite(*limit) || *limit < 0)
         return FAIL(error, VARIABLE_MEMORY " must be a number of MiB, such as 4096, and is '%s'", text);
     return true;
+}
+
+bool streaming_limit(double *limit, struct error *error)
+{
+    return find_limit(limit, DEFAULT_LIMIT_MIB, error);
 }
 
 static void show_survey(void *context, uint64_t done, uint64_t total)
@@ -49,12 +57,17 @@ static struct trace *read_window(const struct survey *survey, const bool *wanted
 static bool stream(struct comparison *comparison, const struct options *options, double limit,
                    const char **doubt, struct error *error)
 {
-    const struct bisect_options settings = {options->tolerance, progress_stage,
+    bool quiet = comparison->purpose.still_running;
+    const struct bisect_options settings = {options->tolerance, quiet ? NULL : progress_stage, .cut_short = quiet,
                                             .steps = (uint32_t)option_number(options, OPTION_FIRST_STEPS, 0)};
     struct trace *const *traces = comparison->traces;
     struct sectioning sectioning =
         windows_sectioning((const struct trace *[]){traces[SIDE_A], traces[SIDE_B]}, &settings);
-    struct survey surveys[SIDES] = {{traces[SIDE_A], sectioning}, {traces[SIDE_B], sectioning}};
+    struct shared_sites shared = {0};
+    shared_sites_find(&shared, traces[SIDE_A], traces[SIDE_B]);
+    uint32_t steps = quiet ? settings.steps : 0;
+    struct survey surveys[SIDES] = {{traces[SIDE_A], sectioning, &shared, steps},
+                                    {traces[SIDE_B], sectioning, &shared, steps}};
     /* The window with the first origin is kept while another is compared. */
     const struct window_source source = {surveys, (uint64_t)fmin(limit / 2, LARGEST_WINDOW), read_window,
                                          survey_find_write};
@@ -62,18 +75,24 @@ static bool stream(struct comparison *comparison, const struct options *options,
      */
     mallopt(M_MMAP_THRESHOLD, LARGEST_WINDOW / 2);
     mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_WINDOW);
-    if (surveys_take(surveys, SIDES, &(struct read_progress){show_survey}, error))
+    if (surveys_take(surveys, SIDES, quiet ? NULL : &(struct read_progress){show_survey}, error))
         comparison->finding = bisect_windows(&source, &settings, doubt, error);
     progress_clear();
     for (int side = 0; side < SIDES; side++)
         survey_free(&surveys[side]);
+    map_free(&shared.keys);
     return comparison->finding != NULL;
+}
+
+static bool limit_is_set(void)
+{
+    const char *limit = getenv(VARIABLE_MEMORY);
+    return limit && *limit;
 }
 
 static bool may_read_whole(uint64_t bytes)
 {
-    const char *limit = getenv(VARIABLE_MEMORY);
-    return !(limit && *limit) &&
+    return !limit_is_set() &&
            bytes / (uint64_t)sysconf(_SC_PAGESIZE) <= (uint64_t)sysconf(_SC_PHYS_PAGES) / MACHINE_SHARE;
 }
 
@@ -86,13 +105,20 @@ static void add_doubt(struct finding *finding, const char *doubt, uint64_t mib)
         finding->verdict = VERDICT_INCONCLUSIVE;
 }
 
+/* A rerun is recorded and checked in the steps around the origin. */
+static bool suits_experiments(const struct finding *finding)
+{
+    return finding->verdict != VERDICT_DIVERGED ||
+           (finding->steps > 0 && !finding->origins.items[0].in_helper &&
+            (finding->extent.detail == DETAIL_STEP ||
+             !(extent_filters_ops(&finding->extent) || finding->extent.texts[EXTENT_RANKS])));
+}
+
 /* Leaves the finding NULL if the traces are to be read whole. */
 static bool try_windows(struct comparison *comparison, const char *const paths[SIDES],
                         const struct options *options, double limit, struct error *error)
 {
-    const char *obstacle = option_given(options, OPTION_HTML) ? "--html maps every step"
-                           : second_run_resumed(options)      ? "a resumed run is numbered anew"
-                                                              : NULL;
+    const char *obstacle = option_given(options, OPTION_HTML) ? "--html maps every step" : NULL;
     uint64_t weight = 0;
     for (int side = 0; side < SIDES; side++) {
         struct trace_operand operand = operand_split(&comparison->pool, paths[side]);
@@ -102,23 +128,34 @@ static bool try_windows(struct comparison *comparison, const char *const paths[S
             return false;
         weight += trace_weight(comparison->traces[side]);
     }
-    if ((double)weight <= limit)
+    /* A stored trace would be read again for each look at a running one. */
+    if ((double)weight <= (comparison->purpose.still_running ? limit / LOOK_SHARE : limit))
         return true;
     if (!obstacle)
         obstacle = windows_obstacle(
             (const struct trace *[]){comparison->traces[SIDE_A], comparison->traces[SIDE_B]});
-    if (!obstacle && !stream(comparison, options, limit, &obstacle, error))
+    if (!obstacle &&
+        !(resuming_align(comparison, options, error) && stream(comparison, options, limit, &obstacle, error)))
         return false;
+    if (comparison->finding && comparison->purpose.still_running)
+        return true;
+    if (!obstacle && comparison->purpose.for_experiments && option_number(options, OPTION_MAX_RUNS, 1) > 0 &&
+        !suits_experiments(comparison->finding)) {
+        obstacle = "experiments on this origin need all the ops before it";
+        finding_free(comparison->finding);
+        comparison->finding = NULL;
+    }
     if (obstacle && (!comparison->finding || may_read_whole(weight))) {
-        print_message("reading the traces whole, into about %" PRIu64 " MiB: %s", weight / MIB + 1, obstacle);
+        if ((weight > QUIET_WEIGHT || limit_is_set()) && !comparison->purpose.still_running)
+            print_message("reading the traces whole, into about %" PRIu64 " MiB: %s", weight / MIB + 1,
+                          obstacle);
         finding_free(comparison->finding);
         comparison->finding = NULL;
         return true;
     }
     if (obstacle)
         add_doubt(comparison->finding, obstacle, weight / MIB + 1);
-    measure_finding(comparison->finding);
-    crossing_find(comparison->finding);
+    comparison_examine(comparison);
     return true;
 }
 
@@ -126,7 +163,9 @@ bool comparison_stream(struct comparison *comparison, const char *a, const char 
                        const struct options *options, struct error *error)
 {
     double limit;
-    if (!find_limit(&limit, error) || !try_windows(comparison, (const char *[]){a, b}, options, limit, error))
+    if (!find_limit(&limit, comparison->purpose.for_experiments ? EXPERIMENTS_LIMIT_MIB : DEFAULT_LIMIT_MIB,
+                    error) ||
+        !try_windows(comparison, (const char *[]){a, b}, options, limit, error))
         return false;
     if (comparison->finding)
         return true;

@@ -32,7 +32,13 @@ static bool can_rerun(struct lab *lab)
     const struct named_region *a = by_name->regions[SIDE_A], *b = by_name->regions[SIDE_B];
     lab->by_test = by_name->of_tests && by_name->with_rest && lab->finding->extent.detail == DETAIL_OP &&
                    (!a || a->name == b->name);
-    if (!lab->by_test && (by_name->all || a || b))
+    enum side side;
+    if (finding_resumed(lab->finding, &side))
+        lab_caution(lab,
+                    "nothing was rerun: experiments need runs that begin in the same step, and run %s "
+                    "resumed from a checkpoint",
+                    side_name(side));
+    else if (!lab->by_test && (by_name->all || a || b))
         lab_caution(lab, "nothing was rerun: experiments need whole runs%s",
                     by_name->of_tests ? " of the same tests, at --detail op"
                                       : ", and these are named regions");
@@ -59,8 +65,14 @@ static void announce(struct lab *lab)
         runs[side] = arena_format(lab->arena, "`%s` in %s", recipe_command(lab->arena, lab->recipes[side]),
                                   lab->recipes[side]->directory);
     bool one = strcmp(runs[SIDE_A], runs[SIDE_B]) == 0;
-    print_message("the runs diverge; to find out why, this will rerun %s%s%s, up to %ld times (--max-runs)",
-                  runs[SIDE_A], one ? "" : " and ", one ? "" : runs[SIDE_B], lab->options.most_runs);
+    if (narrow_is_enough(lab))
+        print_message("the runs diverge; to name the op, this will rerun %s%s%s as far as step %u",
+                      runs[SIDE_A], one ? "" : " and ", one ? "" : runs[SIDE_B],
+                      lab->finding->origins.items[0].at.step + 1);
+    else
+        print_message(
+            "the runs diverge; to find out why, this will rerun %s%s%s, up to %ld times (--max-runs)",
+            runs[SIDE_A], one ? "" : " and ", one ? "" : runs[SIDE_B], lab->options.most_runs);
     print_message("each rerun's changes to files are undone, and experiment trackers are put offline");
 }
 

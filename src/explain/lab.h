@@ -9,8 +9,9 @@
 struct lab_options {
     const char *directory; /* which exists; reruns get folders in it */
     long most_runs;
-    long seconds; /* for all reruns together; 0 for no limit */
-    bool consent; /* --yes */
+    long seconds;  /* for all reruns together; 0 for no limit */
+    bool budgeted; /* the user gave --max-runs or --timeout */
+    bool consent;  /* --yes */
     bool verbose;
     const char *reset; /* a shell command to run before each rerun, or NULL */
     double tolerance;

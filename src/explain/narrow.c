@@ -1,10 +1,18 @@
 #include "explain/narrow.h"
 
+#include "explain/departure.h"
 #include "job/variables.h"
+
+#include <math.h>
 
 enum {
     MOST_ROUNDS = 4,
-    WIDENING = 8
+    WIDENING = 8,
+    /* Unless the user gives a budget: the way to an origin that is too far for experiments, and for a second
+     * try. */
+    FAR_STEP = 100,
+    FAR_SECONDS = 60,
+    TOO_FAR_SECONDS = 3600
 };
 
 struct window {
@@ -30,21 +38,31 @@ const struct recipe *recipe_counting_steps(struct arena *arena, const struct rec
     return recipe_with_window(arena, recipe, INT32_MAX, INT32_MAX);
 }
 
-/* NULL if a rerun could not be made. */
+static struct recipe *recipe_until(struct arena *arena, const struct recipe *whole, struct window window)
+{
+    struct recipe *recipe = recipe_copy(arena, recipe_with_window(arena, whole, window.first, window.last));
+    if (!recipe->steps || window.last < recipe->steps)
+        recipe->steps = (long)window.last + 1;
+    return recipe;
+}
+
+/* NULL if a rerun could not be made, or is of another program. */
 static struct finding *compare_window(struct lab *lab, struct window window, struct rerun *reruns[SIDES])
 {
     for (int side = 0; side < SIDES; side++) {
-        struct recipe *recipe = recipe_copy(
-            lab->arena, recipe_with_window(lab->arena, lab->recipes[side], window.first, window.last));
-        if (!recipe->steps || window.last < recipe->steps)
-            recipe->steps = (long)window.last + 1;
+        struct recipe *recipe = recipe_until(lab->arena, lab->recipes[side], window);
         reruns[side] = lab_rerun(
             lab,
             &(struct rerun_request){recipe, arena_format(lab->arena, "recording steps %u to %u of run %s",
                                                          window.first, window.last, side_name(side))});
-        if (!reruns[side])
+        if (!reruns[side] || !lab_same_program(lab, lab_compare(lab, lab->traces[side], reruns[side]->trace)))
             return NULL;
         recipe->seconds = reruns[side]->seconds;
+        if (reruns[side]->trace->op_count == 0) {
+            lab_caution(lab, "a rerun of %s %s before step %u; its output is in %s", side_name(side),
+                        rerun_describe_ending(lab->arena, reruns[side]), window.first, reruns[side]->log);
+            return NULL;
+        }
     }
     return lab_compare(lab, reruns[SIDE_A]->trace, reruns[SIDE_B]->trace);
 }
@@ -85,39 +103,101 @@ static uint32_t back_from(uint32_t step, uint32_t distance)
     return step > distance ? step - distance : 0;
 }
 
+/* Of the way to the origin; 0 if unknown. */
+static double seconds_to_origin(const struct lab *lab)
+{
+    const struct finding *finding = lab->finding;
+    double seconds = 0;
+    for (int side = 0; side < SIDES; side++)
+        seconds = fmax(seconds, lab->recipes[side]->seconds * (finding->origins.items[0].at.step + 1) /
+                                    fmax(finding->coverage[side].steps, 1));
+    return seconds;
+}
+
+bool narrow_is_enough(const struct lab *lab)
+{
+    return lab->finding->extent.detail == DETAIL_STEP && !lab->options.budgeted &&
+           (lab->finding->origins.items[0].at.step >= FAR_STEP || seconds_to_origin(lab) > FAR_SECONDS);
+}
+
+/* Whether both reruns have their traces' digests in the window's steps before `end`; if not, the report is
+ * told. */
+static bool reproduce(struct lab *lab, struct rerun *const reruns[SIDES], struct window window, uint32_t end)
+{
+    for (int side = 0; side < SIDES && end > 0; side++) {
+        uint32_t step = rerun_departure(lab->traces[side], reruns[side]->trace, window.first, end - 1);
+        if (step != NO_DEPARTURE) {
+            lab_caution(lab,
+                        "a rerun parts from %s before the origin, by step %u, so it does not count: "
+                        "the command no longer computes what it did",
+                        lab->traces[side]->path, step);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* What the reruns show is the traces' own difference only if each ends that step as its trace does. */
+static void tell_movement(struct lab *lab, struct rerun *const reruns[SIDES], uint32_t step, uint32_t found)
+{
+    bool repeats = found <= step && found + lab->finding->extent.every > step;
+    for (int side = 0; side < SIDES && repeats; side++)
+        repeats = rerun_departure(lab->traces[side], reruns[side]->trace, step, step) == NO_DEPARTURE;
+    if (!repeats)
+        lab_caution(lab,
+                    "the difference varies from run to run: the op is where the reruns part, in step %u, "
+                    "and the traced runs may have parted at another",
+                    found);
+}
+
+static bool may_widen(struct lab *lab, uint32_t round, bool diverged, struct window window)
+{
+    bool too_far = !lab->options.budgeted && seconds_to_origin(lab) > TOO_FAR_SECONDS;
+    if (round < MOST_ROUNDS && !too_far)
+        return true;
+    lab_caution(lab,
+                diverged ? "the reruns differ before step %u already, where the traces agree; their ops were "
+                           "recorded up to step %u%s"
+                         : "the difference did not show again in reruns of steps %u to %u%s",
+                window.first, window.last, too_far ? "; --max-runs 8 lets explain try wider windows" : "");
+    return false;
+}
+
 /* The window opens with a step in which the traces agreed: what differs there already has moved. */
 static bool narrow_steps(struct lab *lab)
 {
     const struct finding *finding = lab->finding;
     uint32_t step = finding->origins.items[0].at.step;
     struct window window = {back_from(step, finding->extent.every), step + 1};
-    for (uint32_t round = 1, reach = WIDENING; round <= MOST_ROUNDS; round++, reach *= WIDENING) {
+    for (uint32_t round = 1, reach = WIDENING;; round++, reach *= WIDENING) {
         struct rerun *reruns[SIDES];
         struct finding *closer = compare_window(lab, window, reruns);
         if (!closer)
             return false;
-        bool diverged = closer->verdict == VERDICT_DIVERGED;
-        if (diverged && !earliest(closer)->inherited) {
-            adopt(lab, closer, reruns);
-            return true;
-        }
         if (closer->verdict == VERDICT_INCONCLUSIVE) {
             lab_caution(lab, "the reruns of steps %u to %u cannot be compared: %s", window.first, window.last,
                         arena_format(lab->arena, "%s", closer->reasons.items[0]));
             return false;
         }
-        if (round == MOST_ROUNDS)
-            lab_caution(lab,
-                        diverged ? "the reruns differ before step %u already, where the traces agree; their "
-                                   "ops were recorded up to step %u"
-                                 : "the difference did not show again in reruns of steps %u to %u",
-                        window.first, window.last);
+        /* A difference that dies out unread is not what parted the digests. */
+        bool diverged =
+            closer->verdict == VERDICT_DIVERGED && closer->origins.items[0].spread.reach >= REACH_LOGGED;
+        bool earlier = diverged && earliest(closer)->inherited;
+        uint32_t found = diverged ? closer->origins.items[0].at.step : step;
+        if (!earlier && !reproduce(lab, reruns, window, found < step ? found : step))
+            return false;
+        if (diverged && !earlier) {
+            tell_movement(lab, reruns, step, found);
+            adopt(lab, closer, reruns);
+            return true;
+        }
+        if (!may_widen(lab, round, diverged, window))
+            return false;
         window.first = diverged ? back_from(window.first, reach) : window.first;
         window.last += diverged ? 0 : reach;
         for (int side = 0; side < SIDES; side++)
             lab_release(lab, reruns[side]);
     }
-    return false;
 }
 
 /* An op with equal inputs may have read one that changed since it was written. */
@@ -134,13 +214,36 @@ static void look_for_corruption(struct lab *lab)
         adopt(lab, closer, reruns);
 }
 
+/* Of traces that were compared in parts, only the steps around the origin are at hand to check a rerun with.
+ */
+static void keep_to_window(struct lab *lab)
+{
+    uint32_t step = lab->finding->origins.items[0].at.step;
+    struct window window = {back_from(step, 1), step + 1};
+    for (int side = 0; side < SIDES; side++)
+        lab->recipes[side] = recipe_until(lab->arena, lab->recipes[side], window);
+    lab_caution(
+        lab, "the traces are too long to hold, so all experiments record only steps %u to %u, and end there",
+        window.first, window.last);
+}
+
 bool narrow(struct lab *lab)
 {
-    if (lab->finding->extent.detail == DETAIL_STEP)
-        return narrow_steps(lab);
-    if (lab->finding->extent.detail == DETAIL_OUTPUTS)
+    const struct finding *finding = lab->finding;
+    if (finding->extent.detail == DETAIL_STEP) {
+        bool enough = narrow_is_enough(lab), named = narrow_steps(lab);
+        if (named && enough)
+            lab_caution(
+                lab,
+                "no experiment was made, since each would run as far again; to prove the cause and try a "
+                "fix, which takes about 20 reruns, add --max-runs 100");
+        return named && !enough;
+    }
+    if (finding->extent.detail == DETAIL_OUTPUTS)
         look_for_corruption(lab);
-    if (lab->finding->origins.items[0].inherited)
+    if (finding->origins.items[0].inherited)
         lab_caution(lab, "no experiment was made: the origin may lie in what was not recorded");
-    return !lab->finding->origins.items[0].inherited;
+    else if (finding->streaming.used)
+        keep_to_window(lab);
+    return !finding->origins.items[0].inherited;
 }

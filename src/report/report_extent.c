@@ -2,7 +2,6 @@
 #include "report/json.h"
 #include "report/report.h"
 #include "report/terminal.h"
-#include "trace/resumed.h"
 
 static const char *describe_ops(struct arena *arena, const struct finding *finding)
 {
@@ -31,9 +30,11 @@ const char *describe_recorded(struct arena *arena, const struct finding *finding
         text = arena_format(arena, "%s, in step %u", text, extent->first_step);
     else if (extent->texts[EXTENT_WINDOW])
         text = arena_format(arena, "%s, in steps %u to %u", text, extent->first_step, extent->last_step);
-    const char *resumed = trace_note(finding->traces[SIDE_B], NOTE_RESUMED);
+    enum side side;
+    const char *resumed = finding_resumed(finding, &side);
     if (resumed)
-        text = arena_format(arena, "%s (B resumed at step %s of A)", text, resumed);
+        text = arena_format(arena, "%s (%s resumed at step %s of %s)", text, side_name(side), resumed,
+                            side_name(!side));
     if (extent->texts[EXTENT_RANKS])
         text = arena_format(arena, "%s, on ranks %s", text, extent->texts[EXTENT_RANKS]);
     return extent_is_partial(extent)

@@ -2,6 +2,7 @@
 #include "report/streaming.h"
 
 #include "report/terminal.h"
+#include "util/words.h"
 
 static bool lists_some_origins(const struct finding *finding)
 {
@@ -23,6 +24,12 @@ static uint32_t last_step(const struct finding *finding)
 
 void print_streaming(struct arena *arena, const struct finding *finding)
 {
+    if (finding->streaming.unpaired_rest && finding->origins.count > 0)
+        print_row(stdout, "streamed", STYLE_PLAIN,
+                  arena_format(arena,
+                               "the traces were compared in parts; origins and spread are those of the part "
+                               "with this op, and %s ops were paired in all",
+                               words_number(arena, finding->matched)));
     if (!lists_some_origins(finding))
         return;
     const char *text = arena_format(
@@ -39,7 +46,7 @@ json_t *json_streaming(const struct finding *finding)
     const struct streaming *streaming = &finding->streaming;
     if (!streaming->used)
         return json_null();
-    return json_pack("{so so}", "origins_of_steps",
+    return json_pack("{sb so so}", "unpaired_rest", streaming->unpaired_rest, "origins_of_steps",
                      lists_some_origins(finding) ? json_pack("[II]", (json_int_t)streaming->first_step,
                                                              (json_int_t)last_step(finding))
                                                  : json_null(),

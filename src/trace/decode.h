@@ -22,7 +22,9 @@ bool decode_mark(struct pool *pool, struct trace_file *file, struct trace_note n
 struct block_visitor {
     bool (*visit)(void *context, uint64_t offset, bool is_tail, const unsigned char *records, size_t size);
     void *context;
-    size_t tails; /* counted meanwhile */
+    size_t tails;   /* counted meanwhile */
+    uint32_t steps; /* unless 0, it may be spared the blocks of later ones */
+    bool done;      /* it wants no more */
 };
 
 struct read_meter {

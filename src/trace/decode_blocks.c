@@ -59,6 +59,9 @@ static bool read_block(struct block_reader *reader, const struct block_header *h
     reader->in_tail = header->type == BLOCK_TAIL;
     reader->tails += reader->in_tail;
     reader->trace->record_bytes += header->type == BLOCK_DEFLATED ? header->raw_size : size;
+    if (reader->visitor && reader->visitor->steps && header->type == BLOCK_DEFLATED &&
+        header->first_step >= reader->visitor->steps && header->first_step <= header->last_step)
+        return true;
     if (reader->trace->depth == READ_NOTES && header->type != BLOCK_PLAIN)
         return true;
     reader->stored = reallocate(reader->stored, size, 1);
@@ -126,7 +129,7 @@ static void note_damage(struct block_reader *reader, uint64_t offset)
 static uint64_t read_blocks(struct block_reader *reader, uint64_t offset, uint64_t end, bool with_tails,
                             struct read_meter *meter)
 {
-    while (offset < end) {
+    while (offset < end && !(reader->visitor && reader->visitor->done)) {
         struct block_header header;
         if (!read_at(reader, &header, sizeof header, offset) ||
             header.checksum != block_header_checksum(&header) || header.size > 2 * BLOCK_MAX_SIZE) {

@@ -33,7 +33,7 @@ static struct known_hash *slot_of(struct known_hashes *known, const void *addres
     return &known->slots[(uintptr_t)address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - KNOWN_HASH_BITS)];
 }
 
-uint64_t site_fingerprint(const struct op_info *info, struct known_hashes *known)
+static inline struct known_hash *know_site(const struct op_info *info, struct known_hashes *known)
 {
     struct known_hash *slot = slot_of(known, info);
     if (slot->of != info) {
@@ -41,9 +41,26 @@ uint64_t site_fingerprint(const struct op_info *info, struct known_hashes *known
         const char *texts[] = {info->name, info->node, info->forward, info->mode};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             hash = hash_optional(hash, texts[i]);
-        *slot = (struct known_hash){info, hash_stack(hash, info->site)};
+        *slot =
+            (struct known_hash){info, hash_optional(hash, info->site->layer), hash_stack(hash, info->site)};
     }
-    return slot->hash;
+    return slot;
+}
+
+uint64_t site_fingerprint(const struct op_info *info, bool with_stack, struct known_hashes *known)
+{
+    const struct known_hash *slot = know_site(info, known);
+    return with_stack ? slot->with_stack : slot->hash;
+}
+
+bool site_is_shared(const struct op_info *info, const struct shared_sites *shared, struct known_hashes *known)
+{
+    struct known_hash *slot = know_site(info, known);
+    if (slot->standing == UNASKED)
+        slot->standing = !shared || map_get(&shared->keys, shared->by_stack ? slot->with_stack : slot->hash)
+                             ? SHARED
+                             : EXTRA;
+    return slot->standing == SHARED;
 }
 
 /* Whether an allocation is new is up to the allocator, and a digest is of the values in any layout. */
@@ -60,7 +77,7 @@ static uint64_t form_fingerprint(const struct form *form, struct known_hashes *k
 
 uint64_t op_fingerprint(const struct traced_op *op, struct known_hashes *known)
 {
-    uint64_t hash = hash_mix(site_fingerprint(op->info, known), op->step);
+    uint64_t hash = know_site(op->info, known)->hash + op->step;
     for (uint32_t i = 0; i < op->operand_count; i++) {
         const struct operand *operand = &op->operands[i];
         hash = hash_mix(hash + hash_mix(form_fingerprint(operand->form, known), operand->digest.low),

@@ -7,6 +7,6 @@ trace_reader_lib = static_library('trace_reader',
   files('excerpt.c', 'named_regions.c', 'named_regions_lookup.c'),
   files('attempts.c', 'progress.c'),
   files('extent_notes.c', 'resumed.c'),
-  files('fingerprints.c', 'survey.c', 'survey_file.c', 'survey_windows.c'),
+  files('fingerprints.c', 'survey.c', 'survey_file.c', 'survey_walk.c', 'survey_windows.c'),
   include_directories: includes, dependencies: [zlib_headers, cc.find_library('pthread'), dependency('dl')],
   link_with: [trace_writer_lib, util_lib, digest_lib])

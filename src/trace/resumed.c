@@ -1,59 +1,102 @@
 #include "trace/resumed.h"
 
 #include "trace/coverage.h"
+#include "util/hash.h"
 
-/* Weights as an update finds them, or at `--detail step` as it leaves them; or what the program has recorded.
- */
-static const struct operand *landmark_of(const struct traced_op *op)
+static enum landmark_kind kind_of(const struct traced_op *op, const struct operand *operand)
 {
-    for (uint32_t i = 0; i < op->operand_count; i++) {
-        const struct operand *operand = &op->operands[i];
-        if (operand_hashed(operand) && !operand_written(operand) && operand->form->count > 1 &&
-            (op_is_record(op) ||
-             (op->info->phase == PHASE_OPTIMIZER && operand->form->flags & OPERAND_WEIGHT)))
-            return operand;
-    }
-    return NULL;
+    if (!operand_hashed(operand) || operand_written(operand))
+        return LANDMARK_KINDS;
+    if (op_is_record(op))
+        return operand->form->count > 1 ? LANDMARK_ARRAYS : LANDMARK_KINDS;
+    if (op->info->phase == PHASE_OPTIMIZER && operand->form->flags & OPERAND_WEIGHT)
+        return LANDMARK_WEIGHTS;
+    bool of_summary = op->info->name[0] == SUMMARY_LOSS[0] && (strcmp(op->info->name, SUMMARY_LOSS) == 0 ||
+                                                               strcmp(op->info->name, SUMMARY_BATCH) == 0);
+    return of_summary ? LANDMARK_LOSS : LANDMARK_KINDS;
 }
 
-static const struct trace_file *first_trainer(const struct trace *trace)
+void landmarks_add(struct landmarks *landmarks, const struct traced_op *op)
+{
+    for (const struct operand *operand = op->operands; operand < op->operands + op->operand_count;
+         operand++) {
+        enum landmark_kind kind = kind_of(op, operand);
+        if (kind == LANDMARK_KINDS)
+            continue;
+        if (landmarks->steps.count == 0 ||
+            landmarks->steps.items[landmarks->steps.count - 1].step != op->step)
+            LIST_ADD(landmarks->steps, (struct landmark){op->step});
+        uint64_t *hashes = landmarks->steps.items[landmarks->steps.count - 1].hashes;
+        uint64_t hash = hash_mix(hash_mix(1, operand->digest.low), operand->digest.high);
+        hashes[kind] += hash;
+        if (!hashes[LANDMARK_FIRST] && kind != LANDMARK_LOSS && operand->form->count > 1)
+            hashes[LANDMARK_FIRST] = hash;
+    }
+}
+
+size_t resumed_trainer(const struct trace *trace)
 {
     for (size_t i = 0; i < trace->processes.count; i++)
-        if (process_steps(&trace->processes.items[i]) > 0 && trace->processes.items[i].ops.count > 0)
-            return &trace->processes.items[i];
-    return NULL;
+        if (process_steps(&trace->processes.items[i]) > 0 &&
+            (trace->processes.items[i].ops.count > 0 || trace->depth == READ_NOTES))
+            return i;
+    return SIZE_MAX;
 }
 
-/* The next step's first op with a landmark, from `*index` on; or NULL. */
-static const struct traced_op *next_landmark(const struct trace_file *process, size_t *index)
+struct landmarks landmarks_of(const struct trace *trace, size_t most)
 {
-    const struct traced_op *found = NULL;
-    for (; process && *index < process->ops.count; ++*index) {
-        const struct traced_op *op = &process->ops.items[*index];
-        if (found && op->step > found->step)
-            break;
-        found = !found && landmark_of(op) ? op : found;
-    }
-    return found;
+    struct landmarks landmarks = {0};
+    size_t index = resumed_trainer(trace);
+    const struct trace_file *process = index == SIZE_MAX ? NULL : &trace->processes.items[index];
+    for (size_t i = 0; process && i < process->ops.count && landmarks.steps.count <= most; i++)
+        landmarks_add(&landmarks, &process->ops.items[i]);
+    return landmarks;
 }
 
-bool resumed_find_step(const struct trace *original, const struct trace *resumed, uint32_t *step,
-                       struct error *error)
+bool landmarks_begin_alike(const struct landmarks *a, const struct landmarks *b)
 {
-    size_t index = 0, matches = 0;
-    const struct traced_op *start = next_landmark(first_trainer(resumed), &index);
-    const struct trace_file *trainer = first_trainer(original);
-    index = 0;
-    for (const struct traced_op *op; start && (op = next_landmark(trainer, &index));) {
-        if (op->step >= start->step && digest_equal(landmark_of(op)->digest, landmark_of(start)->digest)) {
-            *step = op->step - start->step;
-            matches++;
+    if (a->steps.count == 0 || b->steps.count == 0)
+        return true;
+    const uint64_t *left = a->steps.items->hashes, *right = b->steps.items->hashes;
+    for (int kind = 0; kind < LANDMARK_FIRST; kind++)
+        if (left[kind] && right[kind] && left[kind] == right[kind])
+            return true;
+    return false;
+}
+
+/* An array may be a batch, which another order of the data brings in another step; so the next must follow.
+ */
+static bool next_agrees(const struct landmarks *original, size_t index, const struct landmarks *resumed)
+{
+    return index + 1 < original->steps.count && resumed->steps.count > 1 &&
+           original->steps.items[index + 1].hashes[LANDMARK_ARRAYS] ==
+               resumed->steps.items[1].hashes[LANDMARK_ARRAYS];
+}
+
+bool landmarks_find(const struct landmarks *original, const struct landmarks *resumed, bool asked,
+                    uint32_t *step)
+{
+    const struct landmark *start = resumed->steps.count ? resumed->steps.items : NULL;
+    for (int kind = 0; start && kind < (asked ? LANDMARK_KINDS : LANDMARK_FIRST); kind++) {
+        size_t matches = 0, index = 0;
+        if (!start->hashes[kind] || (!asked && kind == LANDMARK_ARRAYS && start->hashes[LANDMARK_WEIGHTS]))
+            continue;
+        for (size_t i = 0; i < original->steps.count; i++) {
+            if (original->steps.items[i].step >= start->step &&
+                original->steps.items[i].hashes[kind] == start->hashes[kind]) {
+                index = i;
+                matches++;
+            }
         }
+        if (matches == 1 && (asked || kind != LANDMARK_ARRAYS || next_agrees(original, index, resumed))) {
+            *step = original->steps.items[index].step - start->step;
+            return true;
+        }
+        /* Weights that recur are not being trained. */
+        if (matches > 1 && !asked)
+            return false;
     }
-    return matches == 1 ||
-           FAIL(error,
-                "%s of %s has the weights of the first step of %s: say where it resumed, with --resumed-at N",
-                matches ? "more than one step" : "no step", original->path, resumed->path);
+    return false;
 }
 
 static void add_note(struct trace_file *file, const char *key, const char *value)
@@ -83,6 +126,7 @@ bool resumed_renumber(struct trace *trace, uint32_t step, struct error *error)
             process->ops.items[j].step += step;
         for (size_t j = 0; j < process->inflows.count; j++)
             process->inflows.items[j].step += step;
+        process->step_offset = step;
         process->state.progress += process->state.progress ? step : 0;
         if (file_note(process, NOTE_FULL))
             add_note(process, NOTE_FULL,

@@ -6,9 +6,37 @@
 /* Added in memory, with the original's step as its value. */
 #define NOTE_RESUMED "extent.resumed"
 
-/* The step of `original` that `resumed` began with, from the weights or arrays of its first recorded step. */
-bool resumed_find_step(const struct trace *original, const struct trace *resumed, uint32_t *step,
-                       struct error *error);
+enum landmark_kind {
+    LANDMARK_WEIGHTS, /* as an update finds them, or at `--detail step` as it leaves them */
+    LANDMARK_LOSS,    /* with the batch, at `--detail step`: these show the weights before the update */
+    LANDMARK_ARRAYS,
+    LANDMARK_FIRST, /* the first weight or array alone, which is too little to go by unasked */
+    LANDMARK_KINDS
+};
+
+/* What the steps of one process can be known by; starts zeroed. */
+struct landmarks {
+    LIST(struct landmark {
+        uint32_t step;
+        uint64_t hashes[LANDMARK_KINDS]; /* 0 if the step has none of the kind */
+    })
+    steps;
+};
+
+/* The index of the process to take landmarks from, or SIZE_MAX. */
+size_t resumed_trainer(const struct trace *trace);
+void landmarks_add(struct landmarks *landmarks, const struct traced_op *op);
+
+/* Of the first `most` steps that have any. */
+struct landmarks landmarks_of(const struct trace *trace, size_t most);
+
+/* Whether they show that neither run began from a checkpoint of the other. */
+bool landmarks_begin_alike(const struct landmarks *a, const struct landmarks *b);
+
+/* The step of `original` that `resumed` began with, if there is exactly one. `asked` takes weaker evidence.
+ */
+bool landmarks_find(const struct landmarks *original, const struct landmarks *resumed, bool asked,
+                    uint32_t *step);
 
 /* Makes the trace a window that opens at `step`. */
 bool resumed_renumber(struct trace *trace, uint32_t step, struct error *error);

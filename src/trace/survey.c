@@ -36,10 +36,16 @@ uint64_t trace_weight(const struct trace *trace)
     return trace->record_bytes * MEMORY_PER_RECORD_BYTE;
 }
 
-int survey_open(const struct survey *survey, size_t process, struct error *error)
+struct order_range survey_orders(const struct survey *survey, size_t process)
+{
+    const struct surveyed_file *file = &survey->files[process];
+    return (struct order_range){file->first_order, file->first_order + file->order_count};
+}
+
+int survey_open(const struct trace *trace, size_t process, struct error *error)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", survey->trace->path, survey->trace->processes.items[process].name);
+    snprintf(path, sizeof path, "%s/%s", trace->path, trace->processes.items[process].name);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         (void)FAIL(error, "cannot read %s: %s", path, strerror(errno));
@@ -78,7 +84,13 @@ static void add_summary(const struct task *task, const struct file_summary *summ
         const struct section *part = &summary->sections[i];
         struct section *all = &survey->sections[i];
         uint64_t hash =
-            part->ops ? hash_mix(hash_mix(task->lane, part->fingerprint), summary->exports[i]) : 0;
+            part->ops ? hash_mix(hash_mix(task->lane, part->fingerprint), summary->exports[i].all) : 0;
+        if (part->ops > part->extra_ops)
+            all->shared_fingerprint +=
+                hash_mix(hash_mix(task->lane, part->shared_fingerprint), summary->exports[i].shared);
+        all->extra_ops += part->extra_ops;
+        all->idle_extra_ops += task->helper ? 0 : part->idle_extra_ops;
+        all->passive_extra_ops += part->passive_extra_ops;
         all->fingerprint += hash;
         all->helper_fingerprint += task->helper ? hash : 0;
         all->bytes += part->bytes;
@@ -86,6 +98,7 @@ static void add_summary(const struct task *task, const struct file_summary *summ
         all->hashed += part->hashed;
         all->helper_hashed += task->helper ? part->hashed : 0;
         all->uncovered += part->uncovered;
+        all->new_mode |= part->new_mode;
         all->notable |= part->notable;
     }
     struct trace_file *file = &survey->trace->processes.items[task->process];
@@ -93,6 +106,9 @@ static void add_summary(const struct task *task, const struct file_summary *summ
     file->ops_lost = summary->file.ops_lost;
     file->state.unfamiliar |= summary->file.state.unfamiliar;
     file->last_step = summary->last_step;
+    file->ops_left_out = summary->op_total;
+    survey->trace->op_count += summary->op_total - summary->region_total;
+    survey->trace->region_count += summary->region_total;
     survey->trace->has_sketches |= summary->has_sketches;
     if (!survey->gap_op) {
         survey->gap_op = keep_text(survey->trace, summary->gap_op);
@@ -106,7 +122,7 @@ static void *work(void *context)
     pthread_mutex_lock(&crew->lock);
     while (crew->next < crew->tasks.count && !crew->failed) {
         const struct task *task = &crew->tasks.items[crew->next++];
-        int descriptor = survey_open(task->survey, task->process, crew->error);
+        int descriptor = survey_open(task->survey->trace, task->process, crew->error);
         crew->failed = descriptor < 0;
         if (crew->failed)
             break;

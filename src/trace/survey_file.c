@@ -13,15 +13,35 @@ struct pass {
     const struct survey *survey;
     struct surveyed_file *file;
     struct file_summary *summary;
+    uint32_t step_offset;
+    struct map modes;
+    const char *last_mode; /* in the current block */
     struct order_set orders;
     struct map not_finite;            /* the sites that have made such a value, by its kind */
     LIST(struct surveyed_block) late; /* tails, whose records follow those of blocks further on */
 };
 
-bool scratch_decode(struct scratch_block *scratch, const unsigned char *records, size_t size)
+void offset_steps(struct trace_file *file, uint32_t offset)
+{
+    for (size_t i = 0; offset && i < file->ops.count; i++)
+        file->ops.items[i].step += offset;
+    for (size_t i = 0; i < file->inflows.count; i++)
+        file->inflows.items[i].step += offset;
+}
+
+bool block_is_late(bool is_tail, const unsigned char *records, size_t size)
+{
+    struct block_position position;
+    return is_tail && decode_position(records, size, &position) && position.sequence > 0;
+}
+
+bool scratch_decode(struct scratch_block *scratch, const unsigned char *records, size_t size,
+                    uint32_t step_offset)
 {
     *scratch = (struct scratch_block){.trace = {.pool = &scratch->pool, .transient = true}};
-    return decode_records(&scratch->trace, &scratch->file, records, size);
+    bool good = decode_records(&scratch->trace, &scratch->file, records, size);
+    offset_steps(&scratch->file, step_offset);
+    return good;
 }
 
 void scratch_free(struct scratch_block *scratch)
@@ -38,7 +58,17 @@ static bool is_news(struct pass *pass, const struct traced_op *op, const struct 
 {
     unsigned kinds = (operand->sketch->nans > 0) | (operand->sketch->infinities > 0) << 1;
     return kinds && operand_written(operand) &&
-           !map_increment(&pass->not_finite, hash_mix(site_fingerprint(op->info, known), kinds));
+           !map_increment(&pass->not_finite, hash_mix(site_fingerprint(op->info, true, known), kinds));
+}
+
+/* Work outside the phases of a step may be a loader's, and have its counterpart in any other step. */
+static bool is_idle(const struct traced_op *op)
+{
+    bool idle = op->info->kind != OP_COLLECTIVE && (op->info->phase != PHASE_NONE || op_is_record(op));
+    for (const struct operand *each = op->operands; each < op->operands + op->operand_count; each++)
+        idle &= each->form->role != ROLE_GENERATOR &&
+                (!operand_written(each) || each->form->flags & OPERAND_FRESH);
+    return idle;
 }
 
 static void add_op(struct pass *pass, const struct traced_op *op, size_t index, struct known_hashes *known)
@@ -60,14 +90,29 @@ static void add_op(struct pass *pass, const struct traced_op *op, size_t index, 
         summary->gap_op = arena_format(&summary->arena, "%s", op->info->name);
         summary->gap_reason = op->info->gap ? arena_format(&summary->arena, "%s", op->info->gap) : NULL;
     }
+    if (op->info->mode && op->info->mode != pass->last_mode)
+        section->new_mode |= !map_increment(&pass->modes, hash_text(0, pass->last_mode = op->info->mode));
+    summary->op_total++;
+    summary->region_total += op_is_region(op);
     if (op_is_region(op) || op->info->kind == OP_REPLAYED)
         return;
     section->ops++;
     section->hashed += !(flags & OPERAND_NO_DIGEST);
     uint64_t hash = op_fingerprint(op, known);
+    bool shared = site_is_shared(op->info, pass->survey->shared, known);
     section->fingerprint += hash;
-    if (op->info->kind == OP_EXPORT)
-        summary->exports[index] = hash_mix(summary->exports[index], hash);
+    if (shared) {
+        section->shared_fingerprint += hash;
+    } else {
+        section->extra_ops++;
+        section->idle_extra_ops += is_idle(op);
+        section->passive_extra_ops += op->info->kind == OP_ALLOCATE || op->info->kind == OP_IMPORT;
+    }
+    if (op->info->kind == OP_EXPORT) {
+        struct exports *exports = &summary->exports[index];
+        exports->all = hash_mix(exports->all, hash);
+        exports->shared = shared ? hash_mix(exports->shared, hash) : exports->shared;
+    }
 }
 
 static void widen(struct surveyed_block *block, size_t section)
@@ -82,11 +127,12 @@ static bool add_block(struct pass *pass, struct surveyed_block block, const unsi
     struct file_summary *summary = pass->summary;
     struct scratch_block scratch;
     struct known_hashes known = {0};
-    bool good = scratch_decode(&scratch, records, block.size);
+    pass->last_mode = NULL;
+    bool good = scratch_decode(&scratch, records, block.size, pass->step_offset);
     for (size_t i = 0; i < scratch.file.ops.count; i++) {
         const struct traced_op *op = &scratch.file.ops.items[i];
         uint64_t place = op->order - pass->file->first_order;
-        if (op->order >= pass->file->end_order)
+        if (op->order >= pass->file->end_order || (pass->survey->steps && op->step >= pass->survey->steps))
             continue;
         if (place >= pass->orders.highest)
             summary->last_step = op->step;
@@ -114,8 +160,7 @@ static bool visit(void *context, uint64_t offset, bool is_tail, const unsigned c
     struct pass *pass = context;
     struct surveyed_block block = {offset, UINT32_MAX, 0,
                                    is_tail ? memcpy(allocate(size, 1), records, size) : NULL, size};
-    struct block_position position;
-    if (!is_tail || !decode_position(records, size, &position) || position.sequence == 0)
+    if (!block_is_late(is_tail, records, size))
         return add_block(pass, block, records);
     LIST_ADD(pass->late, block);
     return true;
@@ -144,8 +189,8 @@ static bool take_pass(const struct survey *survey, size_t process, int descripto
     *summary = (struct file_summary){{known->name, known->state},
                                      allocate(survey->sectioning.count, sizeof *summary->sections),
                                      allocate(survey->sectioning.count, sizeof *summary->exports)};
-    struct pass pass = {survey, &survey->files[process], summary};
-    struct block_visitor visitor = {visit, &pass};
+    struct pass pass = {survey, &survey->files[process], summary, known->step_offset};
+    struct block_visitor visitor = {visit, &pass, .steps = survey->steps};
     struct trace words = {0};
     decode_blocks(&words, &summary->file, descriptor, &(struct read_meter){.visitor = &visitor});
     const char *damage = summary->file.damage ? summary->file.damage : known->damage;
@@ -161,9 +206,11 @@ static bool take_pass(const struct survey *survey, size_t process, int descripto
     bool all = usable == orders->count;
     if (!all || file_is_unfinished(known))
         pass.file->end_order = pass.file->first_order + usable;
+    pass.file->order_count = orders->count ? orders->highest + 1 : 0;
     arena_free(&words.arena);
     order_set_free(&pass.orders);
     map_free(&pass.not_finite);
+    map_free(&pass.modes);
     free(pass.late.items);
     return all;
 }

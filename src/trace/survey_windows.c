@@ -12,8 +12,11 @@ struct rereading {
     const bool *wanted;
     struct trace *window;
     struct trace_file *process;
+    op_choice *keeps;
+    void *context;
     /* For a search. */
     uint64_t storage;
+    uint32_t step_offset;
     size_t end, found; /* 1 + the section */
 };
 
@@ -54,10 +57,12 @@ static bool take_block(void *context, uint64_t offset, bool is_tail, const unsig
     decode_records(window, &all, records, size);
     struct arena scratch = window->arena;
     window->arena = kept;
+    offset_steps(&all, rereading->process->step_offset);
     for (size_t i = 0; i < all.ops.count; i++) {
         const struct traced_op *op = &all.ops.items[i];
         if (op->order < rereading->file->end_order &&
-            rereading->wanted[section_of(rereading->survey, rereading->file, op->order, op->step)])
+            rereading->wanted[section_of(rereading->survey, rereading->file, op->order, op->step)] &&
+            (!rereading->keeps || rereading->keeps(rereading->context, rereading->process, op)))
             keep_op(rereading, *op);
     }
     for (size_t i = 0; i < all.inflows.count; i++)
@@ -75,6 +80,7 @@ static struct trace_file copy_file(const struct trace_file *file)
                               file->damage,
                               file->ops_lost,
                               .last_step = file->last_step,
+                              .step_offset = file->step_offset,
                               .rank = file->rank,
                               .world_size = file->world_size};
     for (size_t i = 0; i < file->notes.count; i++)
@@ -100,7 +106,7 @@ static bool read_process(const struct survey *survey, size_t index, struct rerea
         const struct surveyed_block *block = &rereading->file->blocks.items[i];
         if (before[block->last + 1] == before[block->first])
             continue;
-        if (descriptor < 0 && (descriptor = survey_open(survey, index, error)) < 0)
+        if (descriptor < 0 && (descriptor = survey_open(survey->trace, index, error)) < 0)
             return false;
         good = reread(&visitor, descriptor, block);
     }
@@ -112,6 +118,12 @@ static bool read_process(const struct survey *survey, size_t index, struct rerea
 }
 
 struct trace *survey_window(const struct survey *survey, const bool *wanted, struct error *error)
+{
+    return survey_selection(survey, wanted, NULL, NULL, error);
+}
+
+struct trace *survey_selection(const struct survey *survey, const bool *wanted, op_choice *keeps,
+                               void *context, struct error *error)
 {
     const struct trace *trace = survey->trace;
     struct trace *window = allocate(1, sizeof *window);
@@ -125,8 +137,8 @@ struct trace *survey_window(const struct survey *survey, const bool *wanted, str
     bool good = true;
     for (size_t i = 0; good && i < trace->processes.count; i++) {
         LIST_ADD(window->processes, copy_file(&trace->processes.items[i]));
-        struct rereading rereading = {survey, &survey->files[i],          false, wanted,
-                                      window, &window->processes.items[i]};
+        struct rereading rereading = {survey, &survey->files[i],           false, wanted,
+                                      window, &window->processes.items[i], keeps, context};
         good = read_process(survey, i, &rereading, before, error);
     }
     free(before);
@@ -144,7 +156,7 @@ static bool search_block(void *context, uint64_t offset, bool is_tail, const uns
     (void)offset, (void)is_tail;
     struct rereading *search = context;
     struct scratch_block scratch;
-    scratch_decode(&scratch, records, size);
+    scratch_decode(&scratch, records, size, search->step_offset);
     for (size_t i = 0; i < scratch.file.ops.count; i++) {
         const struct traced_op *op = &scratch.file.ops.items[i];
         size_t section = section_of(search->survey, search->file, op->order, op->step);
@@ -158,10 +170,12 @@ static bool search_block(void *context, uint64_t offset, bool is_tail, const uns
 
 size_t survey_find_write(const struct survey *survey, size_t process, uint64_t storage, size_t end)
 {
-    struct rereading search = {survey, &survey->files[process], .storage = storage, .end = end};
+    struct rereading search = {survey, &survey->files[process], .storage = storage,
+                               .step_offset = survey->trace->processes.items[process].step_offset,
+                               .end = end};
     struct block_visitor visitor = {search_block, &search};
     struct error ignored;
-    int descriptor = survey_open(survey, process, &ignored);
+    int descriptor = survey_open(survey->trace, process, &ignored);
     for (size_t i = search.file->blocks.count; descriptor >= 0 && i-- > 0;) {
         const struct surveyed_block *block = &search.file->blocks.items[i];
         if (block->first < end && block->last >= search.found)

@@ -14,6 +14,7 @@ struct surveyed_block {
 struct surveyed_file {
     LIST(struct surveyed_block) blocks;
     uint64_t first_order, end_order; /* later ops follow a lost one, and are not used */
+    uint64_t order_count;            /* from the first to the last that is used */
 };
 
 static inline size_t section_of(const struct survey *survey, const struct surveyed_file *file, uint64_t order,
@@ -37,20 +38,29 @@ struct scratch_block {
 };
 
 /* False if the records are malformed; the ops before that are there. Free it in any case. */
-bool scratch_decode(struct scratch_block *scratch, const unsigned char *records, size_t size);
+bool scratch_decode(struct scratch_block *scratch, const unsigned char *records, size_t size,
+                    uint32_t step_offset);
 void scratch_free(struct scratch_block *scratch);
 
+void offset_steps(struct trace_file *file, uint32_t offset);
+
+/* Whether it is a tail whose records follow those of blocks further on. */
+bool block_is_late(bool is_tail, const unsigned char *records, size_t size);
+
 /* -1 if it fails. */
-int survey_open(const struct survey *survey, size_t process, struct error *error);
+int survey_open(const struct trace *trace, size_t process, struct error *error);
 
 /* One file's part in a survey. */
 struct file_summary {
     struct trace_file file; /* its state and damage */
     struct section *sections;
-    uint64_t *exports; /* for each section, a hash of what was handed to the program, in order */
+    struct exports {
+        uint64_t all, shared;
+    } * exports; /* for each section, hashes of what was handed to the program, in order */
     struct arena arena;
     const char *gap_op, *gap_reason;
     uint32_t last_step;
+    uint64_t op_total, region_total;
     bool has_sketches;
 };
 
@@ -67,13 +77,20 @@ enum {
 struct known_hashes {
     struct known_hash {
         const void *of;
-        uint64_t hash;
+        uint64_t hash, with_stack;
+        enum {
+            UNASKED,
+            SHARED,
+            EXTRA
+        } standing; /* of a site */
     } slots[1 << KNOWN_HASH_BITS];
 };
 
 /* fingerprints.c: the same for equal ops of any two traces. */
 uint64_t op_fingerprint(const struct traced_op *op, struct known_hashes *known);
-uint64_t site_fingerprint(const struct op_info *info, struct known_hashes *known);
+uint64_t site_fingerprint(const struct op_info *info, bool with_stack, struct known_hashes *known);
+bool site_is_shared(const struct op_info *info, const struct shared_sites *shared,
+                    struct known_hashes *known);
 
 /* The orders that a file's ops have, in memory that grows only with the holes among them; starts zeroed. */
 struct order_set {

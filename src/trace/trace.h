@@ -72,6 +72,8 @@ struct trace_file {
     LIST(struct traced_op) ops; /* by order; only those that came before any damage */
     size_t region_count;        /* among those */
     uint32_t last_step;         /* of its last op, where `ops` is only a window; see trace/survey.h */
+    size_t ops_left_out;        /* of `ops`, by a survey or its selection */
+    uint32_t step_offset;       /* added to the steps on file; see trace/resumed.h */
     LIST(struct inflow) inflows;
     LIST(struct mark) marks;
     LIST(struct row_hashes) rows;

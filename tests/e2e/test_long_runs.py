@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from conftest import interpreter
-from harness import LIBRARY, PROGRAMS
+from conftest import interpreter, program
+from harness import LIBRARY, NDBISECT, PROGRAMS
 from native import compile_with
 
 SOURCES = PROGRAMS / "long_runs"
@@ -20,6 +20,10 @@ def descent(nd_module):
 
 def explain(nd, a, b, *flags):
     return json.loads(nd.run("explain", a.path, b.path, "--json", "-o", "lab", *flags, status=1).stdout)
+
+
+def cautions(report):
+    return " ".join(report["notes"])
 
 
 def text(nd, a, b):
@@ -131,8 +135,9 @@ def test_a_cap_on_the_size(nd, descent):
 
 def test_explain_names_a_late_op_in_two_reruns(nd, descent):
     a, b = (nd.trace(descent, 10000, flags=STEP, env={"FROM": "9000", "FAULT": fault}) for fault in "01")
-    report = explain(nd, a, b, "--max-runs", 2)
+    report = explain(nd, a, b)
     assert (report["first"]["op"], report["first"]["step"]) == ("cblas_dgemv", 9000)
+    assert "add --max-runs 100" in cautions(report) and "varies" not in cautions(report)
     assert report["reruns"] == 2
     assert report["ops"]["a"] == 9
 
@@ -142,7 +147,7 @@ def test_experiments_on_a_late_origin_record_a_window(nd, descent, flags):
     log = f'echo "$NDBISECT_WINDOW" >> {nd.folder}/.cache/windows; exec {descent} 300'
     (nd.folder / ".cache").mkdir()
     a, b = (nd.trace("sh", "-c", log, flags=flags, env={"FROM": "200", "FAULT": fault}) for fault in "01")
-    report = explain(nd, a, b)
+    report = explain(nd, a, b, "--max-runs", 100)
     assert (report["first"]["step"], report["fix"]["verified"]) == (200, True)
     assert "FAULT" in report["fix"]["text"]
     assert not report["fix"]["timing"]["traced"]
@@ -157,7 +162,22 @@ def test_the_window_widens_when_a_difference_moves(nd, descent, moved):
     command = "sh", "-c", f"FROM=$(cat {start}) {descent} 300"
     a, b = (nd.trace(*command, flags=STEP, env={"FAULT": fault}) for fault in "01")
     start.write_text(str(moved))
-    assert explain(nd, a, b, "--max-runs", 4)["first"]["step"] == moved
+    report = explain(nd, a, b)
+    assert (report["first"]["step"], report["reruns"]) == (moved, 4)
+    assert "varies from run to run" in cautions(report)
+
+
+@pytest.mark.parametrize("every", [1, 8])
+def test_reruns_that_do_not_reproduce_their_traces_name_no_op(nd, descent, every):
+    rate = nd.folder / ".cache/rate"
+    rate.parent.mkdir()
+    rate.write_text("1")
+    command = "sh", "-c", f"RATE=$(cat {rate}) FROM=200 {descent} 300"
+    a, b = (nd.trace(*command, flags=[*STEP, "--every", every], env={"FAULT": fault}) for fault in "01")
+    rate.write_text("2")
+    report = explain(nd, a, b, "--max-runs", 100)
+    assert (report["first"]["op"], report["reruns"]) == ("ndbisect_record", 2)
+    assert "before the origin, by step 199, so it does not count" in cautions(report)
 
 
 def test_check_takes_a_detail(nd, descent):
@@ -193,12 +213,32 @@ def test_against_skips_what_it_cannot_judge(nd, descent):
 def test_a_resumed_run(nd, descent, flags):
     original = nd.trace(descent, flags=flags, env={"SAVE": "4"})
     faithful, faulty = (nd.trace(descent, flags=flags, env={"RESUME": "4", "FAULT": fault}) for fault in "01")
-    report = nd.diff(original, faithful, "--resumed")
-    assert (report["verdict"], report["extent"]["first_step"]) == ("identical", 4)
+    for pair in (original, faithful, "--resumed"), (original, faithful), (faithful, original):
+        report = nd.diff(*pair)
+        assert (report["verdict"], report["extent"]["first_step"]) == ("identical", 4)
+    assert "A resumed at step 4 of B" in text(nd, faithful, original)
+    assert nd.diff(original, faithful, "--resumed-at", "0")["first"]["step"] == 0
+    report = explain(nd, original, faulty)
+    assert (report["first"]["step"], report["reruns"]) == (6, 0)
     assert nd.diff(original, faulty, "--resumed")["first"]["step"] == 6
     assert nd.diff(original, faithful, "--resumed-at", "3")["first"]["step"] == 3
     stranger = nd.trace(descent, flags=flags, env=FAULT | {"FROM": "0"})
     assert "--resumed-at" in nd.diff(original, stranger, "--resumed")["error"]
+
+
+def test_git_bisect_finds_the_commit(nd, descent):
+    git = program("git", "tests"), "-c", "user.name=Tester", "-c", "user.email=tester@example.org"
+    nd.execute(*git, "init")
+    for number in range(6):
+        nd.write("run.sh", f"FAULT={int(number >= 4)} exec {descent} # {number}" if number != 2 else "exit 3")
+        nd.execute(*git, "add", "run.sh")
+        nd.execute(*git, "commit", "-m", f"change {number}")
+        if number == 0:
+            good = nd.trace("sh", "run.sh")
+    nd.execute(*git, "bisect", "start", "HEAD", "HEAD~5")
+    against = NDBISECT, "trace", "--against", good.path, "--", "sh", "run.sh"
+    nd.execute(*git, "bisect", "run", *against, env={"TMPDIR": str(nd.folder)})
+    assert nd.execute(*git, "log", "-1", "--format=%s", "refs/bisect/bad").stdout == "change 4\n"
 
 
 @pytest.fixture(params=["torch-old", pytest.param("torch", marks=pytest.mark.long)])
@@ -216,6 +256,7 @@ def test_pytorch_steps(nd, train):
     assert nd.diff(a, b)["first"]["op"] == "ndbisect::loss"
     report = explain(nd, a, b, "--max-runs", 2)
     first = report["first"]
+    assert "varies" not in cautions(report)
     assert (first["op"], first["step"], report["cause"]["kind"]) == ("aten::tanh", 5, "corruption")
 
 
@@ -249,8 +290,10 @@ def test_pytorch_layers_in_a_window(nd, train):
 @pytest.mark.long
 def test_pytorch_resumed(nd, train):
     command = train[0], SOURCES / "resume.py"
+    digests = [nd.trace(*command, *parts, flags=STEP) for parts in ([], ["model"])]
+    assert nd.diff(*digests)["first"]["step"] == 5
     original = nd.trace(*command)
-    assert nd.diff(original, nd.trace(*command, "optimizer"), "--resumed")["verdict"] == "identical"
-    report = nd.diff(original, nd.trace(*command, "model"), "--resumed")
+    assert nd.diff(original, nd.trace(*command, "optimizer"))["verdict"] == "identical"
+    report = nd.diff(original, nd.trace(*command, "model"))
     first = report["first"]
     assert (first["step"], first["phase"], report["cause"]["kind"]) == (5, "optimizer", "state")

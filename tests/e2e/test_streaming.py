@@ -10,8 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import BUILD, NDBISECT
-from native import build
+from harness import BUILD, NDBISECT, PROGRAMS
+from native import build, compile_with
 
 LIMIT = "NDBISECT_DIFF_MEMORY"
 STEPS = 40
@@ -42,7 +42,9 @@ def both_ways(nd, a, b, *flags, limit=1, streams=True):
         assert parts[key] == whole[key], key
     for key in ("reach", "weights_step", "loss_step", "last_loss") if whole["spread"] else ():
         assert parts["spread"].get(key) == whole["spread"].get(key), key
-    paired = not (parts["streamed"] and parts["streamed"]["unpaired_from"])
+    paired = not (
+        parts["streamed"] and (parts["streamed"]["unpaired_from"] or parts["streamed"]["unpaired_rest"])
+    )
     for key in whole["ops"] if paired else ("a", "b", "uncovered"):
         assert parts["ops"][key] == whole["ops"][key], key
     return parts
@@ -67,6 +69,9 @@ def both_ways(nd, a, b, *flags, limit=1, streams=True):
         ({"killed": 1}, {"steps": 25}, "inconclusive", None, None),
         ({"stepless": 1}, {}, "identical", None, None),
         ({"stepless": 1}, {"computed": 35}, "diverged", None, "aten::mm_backward"),
+        ({"stepless": 1}, {"extra": 10}, "identical", None, None),
+        ({"stepless": 1}, {"extra": 10, "computed": 30}, "diverged", None, "aten::mm_backward"),
+        ({"stepless": 1, "threads": 3}, {"computed": 2}, "diverged", None, "aten::mm_backward"),
     ],
     ids=str,
 )
@@ -90,6 +95,7 @@ def test_random_edits(nd, seed):
         "ranks": chance.choice([1, 1, 2]),
         "killed": int(seed % 7 == 3),
     }
+    common["stepless"] = int(seed % 5 == 4 and seed % 3 != 2)
     faults = chance.sample(["computed", "data", "logged", "swapped", "decayed"], chance.randrange(3))
     edits = {fault: chance.randrange(STEPS) for fault in faults}
     edits |= {"seed": seed + 1, "layer": chance.randrange(32), "rank": chance.randrange(common["ranks"])}
@@ -134,11 +140,85 @@ def test_the_report_says_what_was_left_out(nd):
     assert f"steps {first} to {last}, and ops from step {last + 1} on were not paired" in text
 
 
-@pytest.mark.parametrize(("flags", "why"), [("--html page.html", "--html"), ("--resumed-at 1", "resumed")])
-def test_what_needs_whole_traces_reads_them_and_says_why(nd, flags, why):
-    report = diff(nd, generate(nd), generate(nd), *flags.split(), limit=1)
+def test_what_needs_whole_traces_reads_them_and_says_why(nd):
+    report = diff(nd, generate(nd), generate(nd), "--html", "page.html", limit=1)
     assert report["streamed"] is None
-    assert "reading the traces whole" in report["messages"] and why in report["messages"]
+    assert "reading the traces whole" in report["messages"] and "--html" in report["messages"]
+
+
+@pytest.fixture(scope="module")
+def programs(nd_module):
+    for name in "descent", "stepless":
+        compile_with(nd_module, "cc", "-g", PROGRAMS / "long_runs" / f"{name}.c", "-lblas", "-o", name)
+    return SimpleNamespace(descent=nd_module.folder / "descent", stepless=nd_module.folder / "stepless")
+
+
+@pytest.mark.parametrize("same", ["0", "1"], ids=["changing", "periodic"])
+@pytest.mark.parametrize(
+    ("rounds", "env", "verdict"),
+    [
+        (3000, {"EXTRA": "50"}, "identical"),
+        (3000, {"FAULT": "100"}, "diverged"),
+        (3000, {"EXTRA": "50", "FAULT": "2000"}, "diverged"),
+        (3000, {"EXTRA": "7", "FAULT": "2999"}, "diverged"),
+        (6000, {"EXTRA": "50"}, "diverged"),
+    ],
+    ids=str,
+)
+def test_a_program_without_steps(nd, programs, same, rounds, env, verdict):
+    a = nd.trace(programs.stepless, 3000, env={"SAME": same})
+    b = nd.trace(programs.stepless, rounds, env=env | {"SAME": same})
+    assert both_ways(nd, a, b)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("--detail step", "--detail step"),
+        ("--detail step --every 7", "--detail step --every 7"),
+        ("", "--window 300-450"),
+        ("--window 100-", "--window 200-"),
+        ("--ops gemv", "--ops gemv"),
+        ("--detail step", ""),
+    ],
+)
+def test_parts_of_runs(nd, programs, left, right):
+    a = nd.trace(programs.descent, 600, flags=left.split())
+    for fault in "01":
+        b = nd.trace(programs.descent, 600, flags=right.split(), env={"FROM": "400", "FAULT": fault})
+        both_ways(nd, a, b, limit=0)
+
+
+@pytest.mark.parametrize("flags", [[], ["--detail", "step"]], ids=str)
+def test_a_resumed_run(nd, programs, flags):
+    original = nd.trace(programs.descent, 600, flags=flags, env={"SAVE": "250"})
+    for fault, verdict in ("0", "identical"), ("1", "diverged"):
+        resumed = nd.trace(
+            programs.descent, 600, flags=flags, env={"RESUME": "250", "FROM": "400", "FAULT": fault}
+        )
+        report = both_ways(nd, original, resumed, limit=0)
+        assert (report["verdict"], report["extent"]["first_step"]) == (verdict, 250)
+
+
+@pytest.mark.parametrize("flags", ["", "--step 17", "--op sum --rank 1", "--ops"])
+def test_show(nd, flags):
+    trace = generate(nd, ranks=2, threads=2, steps=20, uncovered=5)
+    for form in [], ["--json"]:
+        whole, parts = (
+            nd.run("show", trace.path, *flags.split(), *form, env={LIMIT: limit}).stdout
+            for limit in ("1e6", "0")
+        )
+        assert parts == whole
+
+
+def test_experiments_on_traces_that_are_not_held(nd, programs):
+    a, b = (nd.trace(programs.descent, 600, env={"FROM": "400", "FAULT": fault}) for fault in "01")
+    env = {LIMIT: "0", "TMPDIR": str(nd.folder)}
+    report = json.loads(nd.run("explain", a.path, b.path, "--json", env=env, status=1).stdout)
+    assert report["streamed"] and (report["first"]["step"], report["fix"]["verified"]) == (400, True)
+    command = "sh", "-c", f"FROM=400 FAULT=1 {programs.descent} 600; exec sleep 1000"
+    done = nd.run("trace", "--against", a.path, "--", *command, env=env, status=1)
+    assert "diverge at step 400" in done.stderr and "captured the op's tensors" in done.stderr
 
 
 @pytest.mark.parametrize("limit", ["much", "-1", "1G", "nan"])
@@ -155,14 +235,18 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def test_memory_does_not_grow_with_the_run(nd):
+@pytest.mark.parametrize("stepless", [0, 1])
+def test_memory_does_not_grow_with_the_run(nd, stepless):
     def peak(pair, limit):
         sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
         env = {LIMIT: limit, "ASAN_OPTIONS": sanitizer}
         return int(nd.execute(sys.executable, "-c", PEAK, NDBISECT, "diff", *pair, env=env).stdout)
 
     short, long = (
-        (generate(nd, steps=steps).path, generate(nd, steps=steps, extra=10, computed=steps - 1).path)
+        [
+            generate(nd, steps=steps, stepless=stepless, **edits).path
+            for edits in ({}, {"extra": 10, "computed": steps - 1})
+        ]
         for steps in (150, 600)
     )
     assert 3 * (peak(long, "8") - peak(short, "8")) < peak(long, "1e6") - peak(short, "1e6")

@@ -27,7 +27,7 @@ int main(int count, char **words)
         fault = number("FAULT", 0);
     for (int i = 0; i < 64; i++)
         matrix[i] = 1.0 / (i + 3);
-    int first = number("RESUME", 0), save = number("SAVE", -1);
+    int rate = number("RATE", 1), first = number("RESUME", 0), save = number("SAVE", -1);
     FILE *checkpoint = first || save >= 0 ? fopen("checkpoint", first ? "r" : "w") : NULL;
     if (first && (!checkpoint || fread(weights, sizeof weights, 1, checkpoint) != 1))
         return 1;
@@ -36,7 +36,7 @@ int main(int count, char **words)
             fwrite(weights, sizeof weights, 1, checkpoint);
         double factor = step >= from ? 1 + fault : 1;
         cblas_dgemv(ROW_MAJOR, AS_IT_IS, 8, 8, factor, matrix, 8, weights, 1, 0, change, 1);
-        cblas_daxpy(8, -1e-4, change, 1, weights, 1);
+        cblas_daxpy(8, -1e-4 * rate, change, 1, weights, 1);
         ndbisect_record("weights", weights, NDBISECT_FLOAT64, 8);
         ndbisect_step();
     }

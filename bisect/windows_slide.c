@@ -1,0 +1,229 @@
+/* Windows over runs without steps. Nothing says where in one run an op of the other belongs, so each window
+ * is cut at ops that a simple walk finds to be counterparts, and the next begins from those. */
+#include "bisect/scan.h"
+#include "trace/named_regions.h"
+#include "util/hash.h"
+
+enum {
+    NEAR = 8,    /* ops that are passed over for one with the same values */
+    FAR = 4096,  /* for one of the same site */
+    STRIDE = 64, /* where there is none */
+    /* Of the eighths of a window, the last two only show where differences go, and the next begins one
+     * earlier. */
+    PARTS = 8,
+    CORE_END = 6,
+    NEXT_START = 5
+};
+
+/* What an op is known by, each more closely than the one before. */
+struct keys {
+    uint64_t site, inputs, all;
+};
+
+struct row {
+    struct trace_file *process;
+    size_t first, count; /* its ops from the window's start on */
+    struct keys *keys;
+};
+
+struct spot {
+    size_t at[SIDES];
+};
+
+struct path {
+    struct spot *items;
+    size_t count, capacity;
+};
+
+static struct keys keys_of(const struct traced_op *op, bool same_code)
+{
+    const struct op_info *info = op->info;
+    uint64_t site = hash_pointer(hash_pointer(info->phase, info->name), same_code ? info->site : NULL);
+    uint64_t inputs = 0, outputs = 0;
+    for (const struct operand *each = op->operands; each < op->operands + op->operand_count; each++) {
+        uint64_t *hash = operand_written(each) ? &outputs : &inputs;
+        *hash = hash_mix(*hash, operand_content(each));
+        site = hash_pointer(site, each->form->name);
+    }
+    return (struct keys){site, site + inputs, hash_mix(site + inputs, outputs)};
+}
+
+/* Passes over the fewest ops of one run, if that comes to a counterpart of the other's. */
+static bool catch_up(const struct row rows[SIDES], struct spot *spot, size_t most, bool by_values)
+{
+    for (size_t distance = 1; distance <= most; distance++) {
+        for (int side = 0; side < SIDES; side++) {
+            if (spot->at[side] + distance >= rows[side].count)
+                continue;
+            const struct keys *ahead = &rows[side].keys[spot->at[side] + distance],
+                              *other = &rows[!side].keys[spot->at[!side]];
+            if (by_values ? ahead->all == other->all : ahead->site == other->site) {
+                spot->at[side] += distance;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* In a loop that computes the same again, the next round's op is no counterpart. */
+static bool recurs(const struct row *row, size_t index)
+{
+    for (size_t i = index > NEAR ? index - NEAR : 0; i <= index + NEAR && i < row->count; i++)
+        if (i != index && row->keys[i].all == row->keys[index].all)
+            return true;
+    return false;
+}
+
+static bool find_counterparts(const struct row rows[SIDES], struct spot *spot)
+{
+    const struct keys *a = &rows[SIDE_A].keys[spot->at[SIDE_A]], *b = &rows[SIDE_B].keys[spot->at[SIDE_B]];
+    if (a->inputs == b->inputs || (a->site == b->site && (recurs(&rows[SIDE_A], spot->at[SIDE_A]) ||
+                                                          recurs(&rows[SIDE_B], spot->at[SIDE_B]))))
+        return true;
+    return catch_up(rows, spot, NEAR, true) || a->site == b->site || catch_up(rows, spot, FAR, false);
+}
+
+static struct path walk(const struct row rows[SIDES])
+{
+    struct path path = {0};
+    for (struct spot spot = {0};
+         spot.at[SIDE_A] < rows[SIDE_A].count && spot.at[SIDE_B] < rows[SIDE_B].count;) {
+        bool found = find_counterparts(rows, &spot);
+        if (found)
+            LIST_ADD(path, spot);
+        for (int side = 0; side < SIDES; side++)
+            spot.at[side] += found ? 1 : STRIDE;
+    }
+    return path;
+}
+
+/* The one process that has ops past the first section, or SIZE_MAX. */
+static size_t only_long_process(const struct survey *survey)
+{
+    size_t found = SIZE_MAX;
+    for (size_t i = 0; i < survey->trace->processes.count; i++) {
+        struct order_range orders = survey_orders(survey, i);
+        if (orders.end - orders.first <= survey->sectioning.length)
+            continue;
+        if (found != SIZE_MAX)
+            return SIZE_MAX;
+        found = i;
+    }
+    return found;
+}
+
+bool slide_begin(struct scan *scan, size_t first)
+{
+    struct slide *slide = &scan->slide;
+    for (int side = 0; side < SIDES; side++) {
+        const struct survey *survey = &scan->source->surveys[side];
+        if ((slide->processes[side] = only_long_process(survey)) == SIZE_MAX)
+            return false;
+        slide->starts[side] =
+            survey_orders(survey, slide->processes[side]).first + first * scan->sectioning->length;
+    }
+    return slide->used = true;
+}
+
+void slide_want(struct scan *scan, enum side side, bool *wanted)
+{
+    const struct slide *slide = &scan->slide;
+    const struct survey *survey = &scan->source->surveys[side];
+    size_t first = section_at(scan->sectioning,
+                              slide->starts[side] - survey_orders(survey, slide->processes[side]).first);
+    for (size_t i = 0; i < scan->sectioning->count; i++)
+        wanted[i] = slide->windows == 0 && i < first && scan->wanted[i];
+    uint64_t bytes = 0;
+    for (size_t i = first;
+         i < scan->end && (i < first + PARTS / 2 || bytes < scan->source->window_bytes / SIDES); i++) {
+        bytes += survey->sections[i].bytes;
+        wanted[i] = true;
+    }
+}
+
+static void drop_ops(struct trace *trace, struct trace_file *process, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        bool region = op_is_region(&process->ops.items[i]);
+        process->region_count -= region;
+        *(region ? &trace->region_count : &trace->op_count) -= 1;
+    }
+    if (end > first)
+        memmove(process->ops.items + first, process->ops.items + end,
+                (process->ops.count - end) * sizeof *process->ops.items);
+    process->ops.count -= end - first;
+}
+
+static struct row take_row(const struct scan *scan, struct trace *trace, enum side side, bool same_code)
+{
+    const struct slide *slide = &scan->slide;
+    struct row row = {&trace->processes.items[slide->processes[side]]};
+    row.first = process_op_index(row.process, slide->starts[side]);
+    if (slide->windows > 0) {
+        for (size_t i = 0; i < trace->processes.count; i++) {
+            struct trace_file *process = &trace->processes.items[i];
+            drop_ops(trace, process, 0, process == row.process ? row.first : process->ops.count);
+        }
+        row.first = 0;
+    }
+    row.count = row.process->ops.count - row.first;
+    row.keys = allocate(row.count + 1, sizeof *row.keys);
+    for (size_t i = 0; i < row.count; i++)
+        row.keys[i] = keys_of(&row.process->ops.items[row.first + i], same_code);
+    return row;
+}
+
+static uint64_t order_at(const struct row *row, size_t index)
+{
+    return row->process->ops.items[row->first + index].order;
+}
+
+static bool reaches_end(const struct scan *scan, const struct row *row, enum side side)
+{
+    return row->count == 0 ||
+           order_at(row, row->count - 1) + 1 >=
+               survey_orders(&scan->source->surveys[side], scan->slide.processes[side]).end;
+}
+
+void slide_cut(struct scan *scan, struct trace *const traces[SIDES], struct window *window)
+{
+    struct slide *slide = &scan->slide;
+    bool same_code = !traces_have_other_code(traces[SIDE_A], traces[SIDE_B]), ends[SIDES];
+    struct row rows[SIDES];
+    for (int side = 0; side < SIDES; side++) {
+        rows[side] = take_row(scan, traces[side], side, same_code);
+        ends[side] = reaches_end(scan, &rows[side], side);
+        window->orders[side] = (struct order_range){slide->cores[side], UINT64_MAX};
+        window->long_processes[side] = rows[side].process;
+    }
+    struct path path = walk(rows);
+    size_t core_end = path.count * CORE_END / PARTS;
+    slide->whole = ends[SIDE_A] && ends[SIDE_B];
+    /* One run is much the longer, or they have too little in common here for the next window to get further.
+     */
+    slide->last = slide->whole || path.count < PARTS;
+    for (int side = 0; side < SIDES && !slide->last; side++)
+        slide->last = order_at(&rows[side], path.items[core_end].at[side]) <= slide->cores[side];
+    for (int side = 0; side < SIDES; side++) {
+        if (!slide->last) {
+            window->orders[side].end = order_at(&rows[side], path.items[core_end].at[side]);
+            slide->next_starts[side] =
+                order_at(&rows[side], path.items[path.count * NEXT_START / PARTS].at[side]);
+            drop_ops(traces[side], rows[side].process,
+                     rows[side].first + path.items[path.count - 1].at[side] + 1,
+                     rows[side].process->ops.count);
+        }
+        free(rows[side].keys);
+    }
+    free(path.items);
+}
+
+void slide_on(struct scan *scan, const struct window *window)
+{
+    for (int side = 0; side < SIDES; side++) {
+        scan->slide.starts[side] = scan->slide.next_starts[side];
+        scan->slide.cores[side] = window->orders[side].end;
+    }
+    scan->slide.windows++;
+}

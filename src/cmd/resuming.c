@@ -1,0 +1,68 @@
+#include "cmd/resuming.h"
+
+#include "trace/resumed.h"
+#include "trace/survey.h"
+
+struct gathering {
+    struct landmarks landmarks;
+    size_t most;
+};
+
+static bool take_op(void *context, const struct traced_op *op)
+{
+    struct gathering *gathering = context;
+    landmarks_add(&gathering->landmarks, op);
+    return gathering->landmarks.steps.count <= gathering->most;
+}
+
+static void gather(const struct comparison *comparison, size_t most, struct landmarks landmarks[SIDES])
+{
+    for (int side = 0; side < SIDES; side++) {
+        struct gathering gathering = {.most = most};
+        size_t trainer = resumed_trainer(comparison->traces[side]);
+        if (comparison->traces[side]->depth == READ_ALL)
+            gathering.landmarks = landmarks_of(comparison->traces[side], most);
+        else if (trainer != SIZE_MAX)
+            trace_walk(comparison->traces[side], trainer, take_op, &gathering);
+        free(landmarks[side].steps.items);
+        landmarks[side] = gathering.landmarks;
+    }
+}
+
+static bool find_step(const struct comparison *comparison, bool asked, enum side *resumed, uint32_t *step)
+{
+    struct landmarks landmarks[SIDES] = {0};
+    bool found = false;
+    gather(comparison, 1, landmarks);
+    if (asked || !landmarks_begin_alike(&landmarks[SIDE_A], &landmarks[SIDE_B])) {
+        gather(comparison, SIZE_MAX, landmarks);
+        for (int side = SIDES; !found && side-- > 0;) {
+            found = landmarks_find(&landmarks[!side], &landmarks[side], asked, step);
+            *resumed = side;
+        }
+    }
+    for (int side = 0; side < SIDES; side++)
+        free(landmarks[side].steps.items);
+    return found;
+}
+
+bool resuming_align(struct comparison *comparison, const struct options *options, struct error *error)
+{
+    struct trace *const *traces = comparison->traces;
+    uint32_t step = (uint32_t)option_number(options, OPTION_RESUMED_AT, 0);
+    enum side resumed = SIDE_B;
+    if (option_given(options, OPTION_RESUMED_AT))
+        return resumed_renumber(traces[resumed], step, error);
+    if (option_given(options, OPTION_RESUMED))
+        return find_step(comparison, true, &resumed, &step)
+                   ? resumed_renumber(traces[resumed], step, error)
+                   : FAIL(error,
+                          "no single step of %s has the weights of the first step of %s: say where it "
+                          "resumed, "
+                          "with --resumed-at N",
+                          traces[SIDE_A]->path, traces[SIDE_B]->path);
+    struct error ignored;
+    if (comparison->purpose.may_have_resumed && find_step(comparison, false, &resumed, &step))
+        resumed_renumber(traces[resumed], step, &ignored);
+    return true;
+}
