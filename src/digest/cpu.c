@@ -20,13 +20,17 @@ static bool all(unsigned bits, unsigned wanted)
 
 static unsigned instruction_sets(void)
 {
-    unsigned a, b, c, d, saved = 0, features = 0;
+    unsigned a, b, c = 0, d, saved = 0, features = 0;
     if (__get_cpuid(LEAF_BASIC, &a, &b, &c, &d) && all(c, bit_OSXSAVE))
         __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if (all(saved, SAVES_AVX) && all(c, bit_FMA))
+        features |= CPU_FMA;
     if (!__get_cpuid_count(LEAF_EXTENDED, 0, &a, &b, &c, &d))
         return 0;
     if (all(b, bit_BMI2))
         features |= CPU_BMI2;
+    if (all(b, bit_ADX))
+        features |= CPU_ADX;
     if (all(saved, SAVES_AVX) && all(b, bit_AVX2))
         features |= CPU_AVX2;
     if (all(saved, SAVES_AVX512) && all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512VL | bit_AVX512IFMA) &&

@@ -14,7 +14,7 @@ static residue from_digest(struct digest digest)
 
 const struct digest_kernel *const digest_kernels[] = {
 #ifdef __x86_64__
-    &kernel_ifma, &kernel_mulx,
+    &kernel_ifma, &kernel_avx2, &kernel_mulx,
 #endif
     &kernel_portable, NULL};
 
@@ -28,7 +28,8 @@ static const struct digest_kernel *best_kernel(void)
 
 struct digest digest_bytes(const void *data, size_t size)
 {
-    return to_digest(best_kernel()->bytes(data, size, PREFETCH_BYTES));
+    const struct digest_kernel *kernel = best_kernel();
+    return to_digest(kernel->bytes(data, size, kernel->ahead));
 }
 
 struct digest digest_tensor(const struct tensor_view *tensor)

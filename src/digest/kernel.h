@@ -1,4 +1,4 @@
-/* The digest's inner loops: one pair for each instruction set. */
+/* The digest's inner loops: one set for each instruction set. */
 #pragma once
 
 #include "digest/cpu.h"
@@ -16,21 +16,33 @@ struct tile {
     const char *data;
     size_t element_size; /* 1, 2, 4 or 8 */
     size_t rows, columns;
-    ptrdiff_t row_stride; /* in bytes */
-    factor next_column;   /* from one column's place in the digest to the next one's */
+    ptrdiff_t row_stride;  /* in bytes */
+    uint64_t column_place; /* bytes from one column's place in the digest to the next one's */
+    factor next_column;    /* the shift by as many */
+};
+
+/* Runs of bytes that follow each other in the digest, but not in memory. */
+struct runs {
+    const char *data;
+    size_t size; /* of each, a multiple of CACHE_LINE */
+    size_t count;
+    ptrdiff_t stride;
 };
 
 struct digest_kernel {
     const char *name;
-    unsigned needs; /* of enum cpu_feature */
+    unsigned needs;  /* of enum cpu_feature */
+    ptrdiff_t ahead; /* what suits `bytes` on a long run */
     /* Meanwhile prefetches what lies `ahead` bytes from what it reads. */
     residue (*bytes)(const char *data, size_t size, ptrdiff_t ahead);
     /* The sum over c of next_column^c times the digest of column c. Reads memory in order, and copies
      * nothing. */
     residue (*tile)(const struct tile *tile);
+    bool any_tile;                            /* even beyond the TILE_MAX sizes */
+    residue (*runs)(const struct runs *runs); /* without it, short runs are copied together first */
 };
 
-extern const struct digest_kernel kernel_ifma, kernel_mulx, kernel_portable;
+extern const struct digest_kernel kernel_ifma, kernel_avx2, kernel_mulx, kernel_portable;
 
 /* Those that are built for this architecture, fastest first, then NULL. */
 extern const struct digest_kernel *const digest_kernels[];

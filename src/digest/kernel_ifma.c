@@ -260,4 +260,5 @@ static residue ifma_tile(const struct tile *tile)
     return tile->columns <= IFMA_LANES / 2 ? kernel_mulx.tile(tile) : wide_tile(tile);
 }
 
-const struct digest_kernel kernel_ifma = {"avx512-ifma", CPU_IFMA | CPU_BMI2, ifma_bytes, ifma_tile};
+const struct digest_kernel kernel_ifma = {"avx512-ifma", CPU_IFMA | CPU_BMI2, PREFETCH_BYTES, ifma_bytes,
+                                          ifma_tile};

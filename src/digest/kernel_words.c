@@ -152,7 +152,8 @@ static residue portable_tile(const struct tile *tile)
     return digest_tile(tile, false);
 }
 
-const struct digest_kernel kernel_portable = {"portable", CPU_ANY, portable_bytes, portable_tile};
+const struct digest_kernel kernel_portable = {"portable", CPU_ANY, PREFETCH_BYTES, portable_bytes,
+                                              portable_tile};
 
 #ifdef __x86_64__
 __attribute__((target("bmi2"))) static residue mulx_bytes(const char *data, size_t size, ptrdiff_t ahead)
@@ -165,5 +166,5 @@ __attribute__((target("bmi2"))) static residue mulx_tile(const struct tile *tile
     return digest_tile(tile, true);
 }
 
-const struct digest_kernel kernel_mulx = {"mulx", CPU_BMI2, mulx_bytes, mulx_tile};
+const struct digest_kernel kernel_mulx = {"mulx", CPU_BMI2, PREFETCH_BYTES, mulx_bytes, mulx_tile};
 #endif

@@ -51,6 +51,45 @@ static void print_weights(const char *name, int count, residue value, int bits_a
     puts("};");
 }
 
+static residue moved_down(residue value, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += sizeof(uint64_t))
+        value = residue_of(residue_absorb(value, 0));
+    return value;
+}
+
+static residue piece_place(int piece)
+{
+    return doubled(1, piece < SHORT_LIMBS ? piece * SHORT_LIMB_BITS : (piece - 1) * SHORT_LIMB_BITS + 32);
+}
+
+static void print_piece_places(void)
+{
+    puts("const residue piece_places[] = {");
+    for (int piece = 0; piece < SUM_PIECES; piece++)
+        print_residue(piece_place(piece));
+    puts("};");
+}
+
+static void print_short_weight(residue value)
+{
+    printf("{{");
+    for (int i = 0; i < SHORT_LIMBS; i++)
+        printf("0x%" PRIx32 ",", short_weight_of(value).limbs[i]);
+    puts("}},");
+}
+
+static void print_round_weights(const char *name, int step_bytes)
+{
+    printf("const struct round_weights %s = {{\n", name);
+    for (int step = 0; step < ROUND_STEPS; step++)
+        print_short_weight(doubled(1, 64 + 8 * step_bytes * step));
+    puts("}, {");
+    for (int piece = 0; piece < SUM_PIECES; piece++)
+        print_short_weight(moved_down(piece_place(piece), ROUND_STEPS * (size_t)step_bytes));
+    puts("}};");
+}
+
 /* Sizes are uniform over a range whose mean square is 1, and exact in binary, so that every build agrees. */
 static void print_sketch_weights(const char *declaration)
 {
@@ -78,15 +117,15 @@ static void print_device_tables(void)
 
 static void print_host_tables(void)
 {
-    uint128 block_down = 1;
-    for (size_t done = 0; done < BLOCK_BYTES; done += sizeof(uint64_t))
-        block_down = residue_absorb(block_down, 0);
-
     print_shift_factors("const factor shift_factors", sizeof(uint64_t), 8);
     print_limb_places();
     print_weights("step_weights", BLOCK_STEPS, doubled(1, BLOCK_LIMBS * LIMB_BITS), 8 * STEP_BYTES);
     print_weights("column_weights", COLUMN_DIGITS, doubled(1, SUM_LIMBS * LIMB_BITS), 8 * COLUMN_DIGIT_BYTES);
-    print_weights("block_down_weights", SUM_LIMBS, residue_of(block_down), LIMB_BITS);
+    print_weights("block_down_weights", SUM_LIMBS, moved_down(1, BLOCK_BYTES), LIMB_BITS);
+    print_piece_places();
+    print_round_weights("digit_weights", 4);
+    print_round_weights("word_weights", 8);
+    print_round_weights("vector_weights", 32);
     print_sketch_weights("const double sketch_weights");
 }
 

@@ -19,7 +19,9 @@ typedef uint128 factor;
 #define FACTOR_ONE (-PRIME)
 
 enum {
-    LIMB_BITS = 52
+    LIMB_BITS = 52,
+    SHORT_LIMB_BITS = 26,
+    SHORT_LIMBS = 5
 };
 
 EVERYWHERE residue residue_of(uint128 number)
@@ -78,4 +80,17 @@ EVERYWHERE struct weight weight_of(residue value)
     uint64_t mask = (UINT64_C(1) << LIMB_BITS) - 1;
     return (struct weight){
         {(uint64_t)value & mask, (uint64_t)(value >> LIMB_BITS) & mask, (uint64_t)(value >> 2 * LIMB_BITS)}};
+}
+
+/* The same for AVX2. */
+struct short_weight {
+    uint32_t limbs[SHORT_LIMBS];
+};
+
+EVERYWHERE struct short_weight short_weight_of(residue value)
+{
+    struct short_weight weight;
+    for (int i = 0; i < SHORT_LIMBS; i++)
+        weight.limbs[i] = (uint32_t)(value >> i * SHORT_LIMB_BITS) & ((1U << SHORT_LIMB_BITS) - 1);
+    return weight;
 }

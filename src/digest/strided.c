@@ -10,6 +10,7 @@ enum {
     SHORT_RUN_BYTES = 8 * PREFETCH_BYTES,
     /* Below these sizes, copying is cheaper than the arithmetic that avoids it. */
     REPEAT_MIN_BYTES = 128,
+    RUNS_MIN_BYTES = 2048,
     TILE_MIN_BYTES = 1024,
     TILE_MIN_ROWS = 4,
     TILE_MIN_COLUMNS = 3,
@@ -78,18 +79,22 @@ static int find_column_axis(const struct layout *layout)
 static residue digest_tiles(const struct digest_kernel *kernel, struct layout *layout, int column_axis)
 {
     struct axis columns = remove_axis(layout, column_axis), rows = remove_axis(layout, 0);
-    size_t size = layout->element_size, max_rows = TILE_MAX_COLUMN_BYTES / size;
-    struct tile tile = {
-        .element_size = size, .row_stride = rows.stride, .next_column = factor_shift(columns.place)};
+    size_t size = layout->element_size,
+           max_rows = kernel->any_tile ? rows.count : TILE_MAX_COLUMN_BYTES / size;
+    size_t max_columns = kernel->any_tile ? columns.count : TILE_MAX_COLUMNS;
+    struct tile tile = {.element_size = size,
+                        .row_stride = rows.stride,
+                        .column_place = columns.place,
+                        .next_column = factor_shift(columns.place)};
     residue total = 0;
     struct walk walk;
     walk_start(&walk, layout->data, layout->axes, layout->axis_count);
     do {
         for (size_t row = 0; row < rows.count; row += max_rows) {
-            for (size_t column = 0; column < columns.count; column += TILE_MAX_COLUMNS) {
+            for (size_t column = 0; column < columns.count; column += max_columns) {
                 tile.data = walk.at + (ptrdiff_t)row * rows.stride + column * size;
                 tile.rows = smaller(max_rows, rows.count - row);
-                tile.columns = smaller(TILE_MAX_COLUMNS, columns.count - column);
+                tile.columns = smaller(max_columns, columns.count - column);
                 total = add_at(total, kernel->tile(&tile), walk.place + row * size + column * columns.place);
             }
         }
@@ -121,11 +126,25 @@ static residue digest_in_place(const struct digest_kernel *kernel, const struct 
     struct walk walk;
     walk_start(&walk, layout->data, layout->axes + outer, layout->axis_count - outer);
     /* Prefetching straight ahead of a short run would mostly fetch the gap after it. */
-    ptrdiff_t ahead = walk.axis_count && run <= SHORT_RUN_BYTES ? walk.axes[0].stride : PREFETCH_BYTES;
+    ptrdiff_t ahead = walk.axis_count && run <= SHORT_RUN_BYTES ? walk.axes[0].stride : kernel->ahead;
     residue total = 0;
     do
         total = add_at(total, kernel->bytes(walk.at, run, ahead), walk.place);
     while (walk_next(&walk));
+    return total;
+}
+
+/* The two innermost axes make the runs. */
+static residue digest_whole_lines(const struct digest_kernel *kernel, const struct layout *layout, size_t run)
+{
+    struct runs runs = {.size = run, .count = layout->axes[1].count, .stride = layout->axes[1].stride};
+    residue total = 0;
+    struct walk walk;
+    walk_start(&walk, layout->data, layout->axes + 2, layout->axis_count - 2);
+    do {
+        runs.data = walk.at;
+        total = add_at(total, kernel->runs(&runs), walk.place);
+    } while (walk_next(&walk));
     return total;
 }
 
@@ -135,6 +154,9 @@ static residue digest_runs(const struct digest_kernel *kernel, const struct layo
     int run_axes = gapless && layout->axes[0].stride == (ptrdiff_t)run;
     if (run_axes)
         run *= layout->axes[0].count;
+    if (kernel->runs && gapless > 1 && run % CACHE_LINE == 0 && run <= SHORT_RUN_BYTES &&
+        run * layout->axes[1].count >= RUNS_MIN_BYTES)
+        return digest_whole_lines(kernel, layout, run);
     if (gapless == run_axes || run > GATHER_MAX_RUN)
         return digest_in_place(kernel, layout, run, run_axes);
 
@@ -159,7 +181,7 @@ residue strided_digest(const struct digest_kernel *kernel, const struct tensor_v
     struct layout layout;
     layout_of(tensor, &layout);
     if (layout_is_contiguous(&layout))
-        return kernel->bytes(layout.data, layout.size, PREFETCH_BYTES);
+        return kernel->bytes(layout.data, layout.size, kernel->ahead);
 
     factor repeats = remove_broadcasts(&layout);
     return residue_scale(digest_layout(kernel, &layout), repeats);

@@ -18,6 +18,11 @@ enum {
     COLUMN_DIGIT_BYTES = 6,
     COLUMN_DIGITS = 1024,
 
+    /* With AVX2, a limb holds 64 products of a digit and a short limb. A sum is multiplied in pieces that fit
+     * a digit, and they weigh less than two such products together. */
+    ROUND_STEPS = 60,
+    SUM_PIECES = SHORT_LIMBS + 1,
+
     /* A GPU's table of shifts has smaller digits, since each cubin holds a copy. */
     DEVICE_SHIFT_BITS = 6,
     DEVICE_SHIFT_DIGITS = (64 + DEVICE_SHIFT_BITS - 1) / DEVICE_SHIFT_BITS,
@@ -37,6 +42,17 @@ extern const struct weight step_weights[BLOCK_STEPS], column_weights[COLUMN_DIGI
 
 /* limb_places, moved down by one block. */
 extern const struct weight block_down_weights[SUM_LIMBS];
+
+/* What each piece of an AVX2 sum is worth: each limb, then the upper half of the last. */
+extern const residue piece_places[SUM_PIECES];
+
+struct round_weights {
+    struct short_weight steps[ROUND_STEPS]; /* each step's place, times 2^64 */
+    struct short_weight down[SUM_PIECES];   /* piece_places, moved down by one round */
+};
+
+/* For steps of 4, 8 and 32 bytes. */
+extern const struct round_weights digit_weights, word_weights, vector_weights;
 
 /* Random signs with sizes near 1, so that equal and opposite changes in one bucket do not cancel exactly. */
 extern const double sketch_weights[SKETCH_WEIGHTS + SKETCH_CHUNK];

@@ -25,7 +25,7 @@ def doctor(nd, *command, status, program=NDBISECT, env=None):
 def test_the_python_on_the_path_is_tried(nd, torch_python):
     checks = doctor(nd, status=0, env={"PATH": str(torch_python.parent), "RANK": "3", "WORLD_SIZE": "8"})
     assert checks["library"].startswith("ok: ") and "libndbisect.so loads" in checks["library"]
-    assert checks["digest"].split()[2] in ["avx512-ifma", "mulx", "portable"]
+    assert checks["digest"].split()[2] in ["avx512-ifma", "avx2-adx", "mulx", "portable"]
     assert checks["python"] == f"ok: {torch_python.parent}/python3"
     assert (
         checks["pytorch"].startswith("ok: torch 2.") and "digest, source line and steps" in checks["pytorch"]

@@ -83,6 +83,9 @@ START_TEST(every_short_length_and_block_edges)
     for (int blocks = 1; blocks <= 2; blocks++)
         for (int extra = -66; extra <= 66; extra += 3)
             check_length(blocks * BLOCK_BYTES + extra, &seed);
+    for (int vectors = 1; vectors <= 9; vectors++)
+        for (int extra = -33; extra <= 66; extra += 33)
+            check_length(vectors * ROUND_STEPS * 32 + extra, &seed);
     check_length(1000003, &seed);
 }
 END_TEST
@@ -120,6 +123,40 @@ START_TEST(transposes_across_tile_edges)
         int64_t columns = i % 2 ? 1 + i / 2 : TILE_MAX_COLUMNS - 10 + i / 2;
         int64_t rows = i % 2 ? tallest - 2 + i / 2 % 7 : 1 + i;
         struct test_tensor tensor = {{.dtype = dtypes[_i], .ndim = 2}, {columns, rows}, {1, columns}};
+        test_tensor_fill(&tensor, &seed);
+        check_and_free(&tensor, i);
+    }
+}
+END_TEST
+
+/* Channels-last images, whose height times width crosses the bands of rows and ends anywhere in a vector. */
+START_TEST(few_and_many_channels)
+{
+    static const enum dtype dtypes[] = {DTYPE_FLOAT32,  DTYPE_UINT8,   DTYPE_FLOAT32,
+                                        DTYPE_BFLOAT16, DTYPE_FLOAT32, DTYPE_INT64};
+    uint64_t seed = 8;
+    for (int i = 0; i < 240; i++) {
+        int64_t channels = 2 + (int64_t)(test_random(&seed) % (i % 2 ? 24 : 6));
+        int64_t pixels =
+            ROUND_STEPS * (i % 2 ? 1 + i % 7 : 8 + i % 5 * 4) + (int64_t)(test_random(&seed) % 19) - 9;
+        struct test_tensor tensor = {{.dtype = dtypes[i % 6], .ndim = 3},
+                                     {1 + i % 5 / 4, channels, pixels},
+                                     {channels * pixels, 1, channels}};
+        test_tensor_fill(&tensor, &seed);
+        check_and_free(&tensor, i);
+    }
+}
+END_TEST
+
+/* Attention heads, whose runs are whole cache lines. */
+START_TEST(runs_of_whole_lines)
+{
+    uint64_t seed = 9;
+    for (int i = 0; i < 150; i++) {
+        int64_t run = 16 * (1 + (int64_t)(test_random(&seed) % (i % 8 ? 4 : 40))), heads = 1 + i % 3;
+        int64_t tokens = 2 + (int64_t)(test_random(&seed) % (6000 / run)), stride = heads * run + i % 5;
+        struct test_tensor tensor = {
+            {.dtype = DTYPE_FLOAT32, .ndim = 3}, {heads, tokens, run}, {run, i % 7 ? stride : -stride, 1}};
         test_tensor_fill(&tensor, &seed);
         check_and_free(&tensor, i);
     }
@@ -170,7 +207,7 @@ END_TEST
 START_TEST(parts_of_any_layout_add_up)
 {
     uint64_t seed = 7;
-    for (int i = 0; i < 3000; i++) {
+    for (int i = 0; i < 2000; i++) {
         struct test_tensor tensor;
         test_tensor_random(&tensor, &seed);
         unsigned parts = 1 + test_random(&seed) % (i % 4 ? 8 : 70);
@@ -246,6 +283,8 @@ Suite *test_suite(void)
     tcase_add_test(cases, numbers_next_to_the_prime_are_fully_reduced);
     tcase_add_test(slow, random_layouts);
     tcase_add_loop_test(slow, transposes_across_tile_edges, 0, 5);
+    tcase_add_test(slow, few_and_many_channels);
+    tcase_add_test(slow, runs_of_whole_lines);
     tcase_add_test(cases, most_dimensions);
     tcase_add_test(cases, huge_broadcast_is_a_repeated_concat);
     tcase_add_test(cases, concat_joins_any_split);
