@@ -15,25 +15,6 @@ enum {
     MOST_RIVALS = 2
 };
 
-static const struct generator {
-    const char *call, *name, *seeding;
-} generators[] = {
-    {"random", "Python's random", "random.seed(0)"},
-    {"random.Random", "a random.Random", "random.Random(0)"},
-    {"numpy.random", "NumPy's global generator", "np.random.seed(0)"},
-    {"numpy.random.default_rng", "a NumPy Generator", "np.random.default_rng(0)"},
-    {"numpy.random.RandomState", "a NumPy RandomState", "np.random.RandomState(0)"},
-};
-
-static const struct generator *generator_of(const struct inflow *inflow)
-{
-    static const struct generator unknown = {"", "a generator", "a constant"};
-    for (size_t i = 0; i < COUNT_OF(generators); i++)
-        if (strcmp(generators[i].call, inflow->call) == 0)
-            return &generators[i];
-    return &unknown;
-}
-
 static const char *line_of(struct arena *arena, const struct call_site *site)
 {
     const char *line = describe_location(arena, site);

@@ -1,43 +1,15 @@
 /* Names the test that ran before another, and changed what that one finds. */
 #include "bisect/by_name.h"
+#include "bisect/facts.h"
 #include "trace/describe.h"
 #include "util/hash.h"
 #include "util/words.h"
-
-#define SEED "torch.seed"
 
 static const char seed_each[] =
     "seed the generator at the start of each test, as in an autouse fixture, or give each test its own";
 
 enum {
     MOST_NAMED = 3
-};
-
-/* What a test's marks say of the process, at its beginning and at its end. */
-static const struct shared_state {
-    const char *key, *label;
-    enum cause_kind cause;
-    const char *usual; /* when the marks leave it out; NULL if it is then unknown */
-    const char *reset; /* what a test can call to be free of it */
-    enum {
-        STATE_SETTING,
-        STATE_OF_THREADS,
-        STATE_SEED,    /* of a generator whose draws are ops */
-        STATE_POSITION /* of one whose draws are not */
-    } kind;
-} shared_states[] = {
-    {"torch.dtype", "PyTorch's default dtype", CAUSE_PRECISION, "float32", "torch.set_default_dtype"},
-    {"torch.matmul", "the float32 matmul precision", CAUSE_PRECISION, "highest",
-     "torch.set_float32_matmul_precision"},
-    {"jax.x64", "jax_enable_x64", CAUSE_PRECISION, "False", "jax.config.update"},
-    {"torch.grad", "PyTorch's gradient mode", CAUSE_STATE, "True", "torch.set_grad_enabled"},
-    {"torch.deterministic", "PyTorch's deterministic mode", CAUSE_ALGORITHM_CHOICE, "False",
-     "torch.use_deterministic_algorithms"},
-    {"torch.threads", "the thread count", CAUSE_REDUCTION_ORDER, NULL, "torch.set_num_threads",
-     STATE_OF_THREADS},
-    {SEED, "PyTorch's global generator", CAUSE_RNG, NULL, "torch.manual_seed(0)", STATE_SEED},
-    {"numpy.random", "NumPy's global generator", CAUSE_RNG, NULL, "np.random.seed(0)", STATE_POSITION},
-    {"random", "Python's random", CAUSE_RNG, NULL, "random.seed(0)", STATE_POSITION},
 };
 
 struct hearing {
@@ -212,8 +184,8 @@ static bool blame_last_draw(const struct hearing *hearing)
         const struct op_ref *reader = readers[i];
         if (!reader->op || hearing->origin->of_outcome || !draws(reader->op) ||
             !named_region_failed(hearing->arena, hearing->tests[reader->side]) ||
-            differ(named_region_fact(hearing->arena, hearing->tests[SIDE_A], AT_END, SEED),
-                   named_region_fact(hearing->arena, hearing->tests[SIDE_B], AT_END, SEED)))
+            differ(named_region_fact(hearing->arena, hearing->tests[SIDE_A], AT_END, seed_of_ops),
+                   named_region_fact(hearing->arena, hearing->tests[SIDE_B], AT_END, seed_of_ops)))
             continue;
         const struct traced_op *op = reader->op;
         while (op > reader->process->ops.items && !draws(--op)) {
@@ -288,8 +260,8 @@ void blame_earlier_tests(struct finding *finding, struct origin *origin)
     }
     if (hearing.tests[SIDE_A]->name != hearing.tests[SIDE_B]->name || blame_op(&hearing))
         return;
-    for (size_t i = 0; i < COUNT_OF(shared_states); i++)
-        if (bears_on(&hearing, &shared_states[i]) && blame_state(&hearing, &shared_states[i]))
+    for (const struct shared_state *state = shared_states; state->key; state++)
+        if (bears_on(&hearing, state) && blame_state(&hearing, state))
             return;
     if (blame_last_draw(&hearing))
         return;

@@ -117,5 +117,32 @@ bool intervention_suspected(const struct intervention *row, const struct origin 
 /* The likeliest of the origin's entries that it stops, or NULL. */
 const struct entry *intervention_entry(const struct intervention *row, const struct origin *origin);
 
+/* What a test's marks say of the process, at its beginning and at its end. */
+struct shared_state {
+    const char *key, *label;
+    enum cause_kind cause;
+    const char *usual; /* when the marks leave it out; NULL if it is then unknown */
+    const char *reset; /* what a test can call to be free of it */
+    enum {
+        STATE_SETTING,
+        STATE_OF_THREADS,
+        STATE_SEED,    /* of a generator whose draws are ops */
+        STATE_POSITION /* of one whose draws are not */
+    } kind;
+};
+
+/* Ends with a row that has no key. */
+extern const struct shared_state shared_states[];
+
+/* The key of the row of kind STATE_SEED. */
+extern const char seed_of_ops[];
+
+struct generator {
+    const char *call, *name, *seeding;
+};
+
+/* Never NULL. */
+const struct generator *generator_of(const struct inflow *inflow);
+
 /* causes_inflows.c */
 const char *entry_fix(struct arena *arena, const struct entry *entry);
