@@ -39,7 +39,8 @@ class Server:
         request = streams | {"arguments": arguments, "variables": variables}
         print(json.dumps(request, default=str), file=self.process.stdin, flush=True)
         assert select.select([self.process.stdout], [], [], TIMEOUT_SECONDS)[0], "the run hangs"
-        status = int(self.process.stdout.readline())
+        # An import may have printed something first.
+        status = next(int(line) for line in self.process.stdout if line.strip("-\n").isdigit())
         return status, *(path.read_text(errors="replace") for path in streams.values())
 
     def close(self):

@@ -1,8 +1,6 @@
-"""Runs PyTorch's own operator samples twice untraced and twice traced, each pair on different heap garbage.
+"""Runs PyTorch's own operator samples untraced and traced, each way on two kinds of heap garbage."""
 
-Usage: operator_samples.py [OPERATOR]...      all samples, of all operators by default; prints the counts
-"""
-
+import argparse
 import json
 import os
 import shutil
@@ -150,11 +148,15 @@ class Sweep:
         yield f"{len(self.faults)} faults"
 
 
-def main(names, batch=16):
+def main(batch=16):
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--python", type=os.path.abspath, help="one that has torch and expecttest")
+    parser.add_argument("operators", nargs="*")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = folder
-        with Sweep(Product(Path(folder)), interpreter("torch"), WHOLE) as sweep:
-            names = names or sweep.operators()
+        with Sweep(Product(Path(folder)), options.python or interpreter("torch"), WHOLE) as sweep:
+            names = options.operators or sweep.operators()
             for start in range(0, len(names), batch):
                 print(f"{start} of {len(names)}: {names[start]}", file=sys.stderr)
                 known = len(sweep.faults)
@@ -166,4 +168,4 @@ def main(names, batch=16):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

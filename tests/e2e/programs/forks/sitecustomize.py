@@ -23,6 +23,7 @@ def serve():
         importlib.import_module(name)
     # Collecting these is most of what Python does at its exit.
     gc.freeze()
+    sys.stdout.flush()
     for line in sys.stdin:
         # os.fork would run the libraries' handlers, and what they do is no part of a fresh start.
         child = ctypes.PyDLL(None).fork()

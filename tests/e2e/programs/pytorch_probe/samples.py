@@ -45,7 +45,11 @@ def bits(value):
 
 
 def forward(op, sample):
-    return op(sample.input, *sample.args, **sample.kwargs)
+    """Some kernels write less if no input needs a gradient."""
+    first, args, kwargs = tree_map_only(
+        torch.Tensor, torch.detach, (sample.input, sample.args, sample.kwargs)
+    )
+    return op(first, *args, **kwargs)
 
 
 def gradients(result, sample, **options):
@@ -58,7 +62,7 @@ def gradients(result, sample, **options):
 
 
 def backward(op, sample, **options):
-    result = forward(op, sample)
+    result = op(sample.input, *sample.args, **sample.kwargs)
     found = gradients(sample.output_process_fn_grad(result), sample, **options)
     return found and (result, found)
 
