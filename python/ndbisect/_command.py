@@ -24,9 +24,15 @@ MARK = "NDBISECT_CELL"
 
 def find_program() -> str:
     """The one that this package was installed or built with, or else that on PATH."""
-    home = Path(os.path.abspath(__file__)).parents[2]
-    beside = [home / "ndbisect", home.parent.parent / "bin/ndbisect", home / "build/ndbisect"]
-    beside.insert(0, Path(os.path.abspath(__file__)).parents[1] / "bin/ndbisect")  # pip install --target
+    folder = Path(os.path.abspath(__file__)).parents[1]
+    home = folder.parent
+    # In a --target of pip, a build, a prefix and a checkout.
+    beside = [
+        folder / "bin/ndbisect",
+        home / "ndbisect",
+        home.parent.parent / "bin/ndbisect",
+        home / "build/ndbisect",
+    ]
     program = next(filter(None, (shutil.which(str(path)) for path in [*beside, "ndbisect"])), None)
     if not program:
         raise UsageError(

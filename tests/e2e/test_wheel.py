@@ -34,6 +34,12 @@ def new_venv(nd, name):
     return nd.folder / name
 
 
+def check_magic(nd, packages):
+    cell = "%load_ext ndbisect\n%ndbisect --version"
+    env = {"PYTHONPATH": str(packages), "PATH": "/nowhere", "IPYTHONDIR": str(nd.folder / "ipython")}
+    assert "trace format" in nd.execute(interpreter("jupyter"), "-m", "IPython", "-c", cell, env=env).stdout
+
+
 @pytest.fixture(scope="module")
 def url(nd_module):
     """Of a repository that holds the working tree, committed or not."""
@@ -139,9 +145,15 @@ def test_the_command_keeps_to_its_own_libraries(nd, prefix):
     nd.execute(prefix / "bin/ndbisect", "--version", env={"LD_LIBRARY_PATH": str(nd.folder)})
 
 
+@pytest.mark.long
 def test_pip_installs_in_a_target(nd, wheel):
     nd.execute(*pip("install", "--no-index", "--target", "target", wheel))
     check_parts(nd, nd.folder / "target")
+    check_magic(nd, nd.folder / "target")
+
+
+def test_the_magic_finds_the_command_off_the_path(nd, prefix):
+    check_magic(nd, *prefix.glob("lib/python*/site-packages"))
 
 
 def test_uv_installs_a_tool(nd, wheel):
