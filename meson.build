@@ -109,6 +109,7 @@ if get_option('tests').allowed()
     subdir('tests/gpu')
   endif
   subdir('tests/unit')
+  subdir('tests/fuzz')
   if records
     subdir('tests/e2e/call_sites')
   endif

@@ -16,8 +16,9 @@ static inline int cell_number(const char *file, size_t *notebook_length)
     size_t separator = strlen(CELL_SEPARATOR);
     char *end;
     *notebook_length = 0;
-    if (!digits++)
+    if (!digits)
         return 0;
+    digits++;
     bool of_kernel = starts_with(file, CELL_OF_KERNEL) && *digits == '[';
     long number = strtol(digits + of_kernel, &end, 10);
     if (number <= 0 || number > 1 << 30 || strcmp(end, of_kernel ? "]" : "") != 0)

@@ -5,8 +5,17 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Under tools/fuzz, AddressSanitizer must see the end of each allocation. */
+#ifdef __has_feature
+#if __has_feature(coverage_sanitizer)
+#define ARENA_BLOCK_SIZE 1
+#endif
+#endif
+#ifndef ARENA_BLOCK_SIZE
+#define ARENA_BLOCK_SIZE (1 << 18)
+#endif
+
 enum {
-    ARENA_BLOCK_SIZE = 1 << 18,
     EXIT_TROUBLE = 2
 };
 
