@@ -3,6 +3,7 @@
 #include "launcher/launcher.h"
 #include "report/page.h"
 #include "report/terminal.h"
+#include "trace/stored.h"
 #include "util/hash.h"
 
 #include <errno.h>
@@ -101,6 +102,7 @@ static int dispatch(int count, char **words)
 int main(int count, char **words)
 {
     int status = dispatch(count, words);
+    stored_forget();
     if (fflush(stdout) != 0 || ferror(stdout)) {
         print_message("cannot write to standard output: %s", strerror(errno));
         return EXIT_TROUBLE;

@@ -46,6 +46,8 @@ bool take_attempt(struct trace *trace, long number, struct error *error)
 static bool same_directory(const char *a, const char *b)
 {
     struct stat left, right;
+    if (strcmp(a, b) == 0)
+        return true;
     return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev &&
            left.st_ino == right.st_ino;
 }

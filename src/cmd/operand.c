@@ -1,23 +1,16 @@
 #include "cmd/operand.h"
 
+#include "trace/stored.h"
 #include "util/words.h"
-
-#include <sys/stat.h>
 
 enum {
     MOST_NAME_BYTES = 300
 };
 
-static bool is_directory(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 struct trace_operand operand_split(struct pool *pool, const char *word)
 {
-    for (size_t length = is_directory(word) ? 0 : strlen(word); length-- > 1;)
-        if (word[length] == ':' && is_directory(pool_intern(pool, word, length)))
+    for (size_t length = stored_may_be_trace(word) ? 0 : strlen(word); length-- > 1;)
+        if (word[length] == ':' && stored_may_be_trace(pool_intern(pool, word, length)))
             return (struct trace_operand){pool_intern(pool, word, length), word + length + 1};
     return (struct trace_operand){word};
 }

@@ -1,4 +1,4 @@
-/* A trace as the command line names it: DIR, or DIR:REGION. */
+/* A trace as the command line names it: DIR, or DIR:REGION, where an archive may stand for DIR. */
 #pragma once
 
 #include "trace/named_regions.h"

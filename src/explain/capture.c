@@ -1,13 +1,15 @@
 #include "explain/capture.h"
 
 #include "trace/captures.h"
+#include "trace/stored.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <jansson.h>
-#include <unistd.h>
 
 enum {
     LARGEST_MANIFEST = 16 << 20,
+    MOST_MANIFEST_VALUES = 1 << 19,
     LONGEST_REASON = 200
 };
 
@@ -15,13 +17,13 @@ bool captures_exist(const struct trace *trace)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/" CAPTURE_FOLDER, trace->path);
-    return access(path, F_OK) == 0;
+    return stored_exists(path);
 }
 
 bool capture_exists(const struct trace *trace, const struct trace_file *process, const struct traced_op *op)
 {
     char path[PATH_MAX];
-    return capture_path(path, trace->path, process->name, op->order) && access(path, F_OK) == 0;
+    return capture_path(path, trace->path, process->name, op->order) && stored_exists(path);
 }
 
 static const char *text_at(const json_t *object, const char *key)
@@ -90,6 +92,32 @@ static bool read_manifest(struct arena *arena, struct capture *capture, const js
     return fits || FAIL(error, "%s does not describe the op that the trace has", path);
 }
 
+/* Each value takes a hundred times more memory than its text may. */
+static bool has_few_values(const char *text, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    return count <= MOST_MANIFEST_VALUES;
+}
+
+static json_t *load_manifest(const char *path, struct error *error)
+{
+    struct stored_file file;
+    if (!stored_open(path, CAPTURE_OPEN_FLAGS, &file, error))
+        return NULL;
+    json_error_t flaw = {.text = "it is too large"};
+    char *text = file.size <= LARGEST_MANIFEST ? allocate(file.size, 1) : NULL;
+    json_t *manifest = text && stored_read(&file, text, file.size, 0) && has_few_values(text, file.size)
+                           ? json_loadb(text, file.size, JSON_ALLOW_NUL, &flaw)
+                           : NULL;
+    stored_close(&file);
+    free(text);
+    if (!manifest)
+        error_set(error, "%s is damaged: %s", path, flaw.text);
+    return manifest;
+}
+
 const struct capture *capture_read(struct arena *arena, const struct trace *trace,
                                    const struct trace_file *process, const struct traced_op *op,
                                    struct error *error)
@@ -100,17 +128,12 @@ const struct capture *capture_read(struct arena *arena, const struct trace *trac
         return NULL;
     }
     const char *path = arena_format(arena, "%s/" CAPTURE_MANIFEST, directory);
-    uint64_t size;
-    FILE *file = open_plain_file(path, &size, error);
-    if (!file)
+    json_t *manifest = load_manifest(path, error);
+    if (!manifest)
         return NULL;
-    json_error_t flaw = {.text = "it is too large"};
-    json_t *manifest = size <= LARGEST_MANIFEST ? json_loadf(file, JSON_ALLOW_NUL, &flaw) : NULL;
-    fclose(file);
     struct capture *capture = arena_allocate(arena, 1, sizeof *capture);
     *capture = (struct capture){arena_format(arena, "%s", directory), op, process};
-    bool good = manifest ? read_manifest(arena, capture, manifest, path, error)
-                         : FAIL(error, "%s is damaged: %s", path, flaw.text);
+    bool good = read_manifest(arena, capture, manifest, path, error);
     json_decref(manifest);
     return good ? capture : NULL;
 }

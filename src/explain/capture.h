@@ -64,5 +64,5 @@ void *capture_values(const struct captured_operand *operand, struct error *error
 /* npy.c: the elements of a .npy file that must hold `count` of that type. The caller frees them. */
 void *npy_read(const char *path, enum dtype dtype, uint64_t count, struct error *error);
 
-/* For reading; anything but a plain file is refused. */
-FILE *open_plain_file(const char *path, uint64_t *size, struct error *error);
+/* A stranger's capture may be a link to a file of the user's. */
+#define CAPTURE_OPEN_FLAGS O_NOFOLLOW

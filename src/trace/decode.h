@@ -1,6 +1,7 @@
 /* Turns the bytes of one trace file into notes and ops. Private to src/trace. */
 #pragma once
 
+#include "trace/stored.h"
 #include "trace/trace.h"
 
 void trace_file_free(struct trace_file *file);
@@ -31,6 +32,8 @@ struct read_meter {
     const struct read_progress *progress;
     uint64_t done, total;
     struct block_visitor *visitor; /* or NULL */
+    uint64_t stored_bytes;         /* of the blocks so far */
+    uint64_t packed_size;          /* of the trace's archive, or 0 */
 };
 
 #define OPS_DO_NOT_ADD_UP "is damaged: ops are missing or repeated"
@@ -42,7 +45,8 @@ static inline bool file_is_unfinished(const struct trace_file *file)
 }
 
 /* Gives the visitor the block that it was given before with this offset. False if it cannot be read. */
-bool decode_block_again(int descriptor, uint64_t offset, struct block_visitor *visitor);
+bool decode_block_again(const struct stored_file *stored, uint64_t offset, struct block_visitor *visitor);
 
 /* Reads the blocks of a file whose header is good, and sets its `damage` if some are not. */
-void decode_blocks(struct trace *trace, struct trace_file *file, int descriptor, struct read_meter *meter);
+void decode_blocks(struct trace *trace, struct trace_file *file, const struct stored_file *stored,
+                   struct read_meter *meter);

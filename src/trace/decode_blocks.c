@@ -1,19 +1,21 @@
+#include "trace/ceilings.h"
 #include "trace/decode.h"
 #include "trace/format.h"
 #include "util/hash.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
-    DEFLATE_MAX_RATIO = 1032
+    DEFLATE_MAX_RATIO = 1032,
+    /* Records never hold so many zeros in a row, and the hole of a sparse file does. */
+    HOLLOW_RUN = 4096,
+    HOLLOW_STRIDE = 1 << 19
 };
 
 struct block_reader {
     struct trace *trace;
     struct trace_file *file;
-    int descriptor;
+    const struct stored_file *source;
     uint64_t size;   /* of the file */
     struct map seen; /* positions of blocks */
     size_t tails;
@@ -25,7 +27,7 @@ struct block_reader {
 
 static bool read_at(const struct block_reader *reader, void *data, size_t size, uint64_t offset)
 {
-    return pread(reader->descriptor, data, size, (off_t)offset) == (ssize_t)size;
+    return stored_read(reader->source, data, size, offset);
 }
 
 static bool take_records(struct block_reader *reader, const unsigned char *records, size_t size)
@@ -49,16 +51,62 @@ static bool has_moved_on(const struct block_reader *reader, uint64_t commit, uin
     return read_at(reader, &now, sizeof now, body - sizeof now) && now != commit;
 }
 
+static bool lies_within(const struct block_reader *reader, const struct block_header *header, uint64_t body)
+{
+    uint32_t size = (uint32_t)header->commit;
+    return size <= header->size && body + size <= reader->size;
+}
+
+static bool is_hollow(const struct block_reader *reader, uint64_t body, uint32_t size)
+{
+    unsigned char bytes[HOLLOW_RUN];
+    for (uint64_t at = HOLLOW_STRIDE; at + sizeof bytes <= size; at += HOLLOW_STRIDE)
+        if (read_at(reader, bytes, sizeof bytes, body + at) && bytes[0] == 0 &&
+            memcmp(bytes, bytes + 1, sizeof bytes - 1) == 0)
+            return true;
+    return false;
+}
+
+/* Counts a block before it is read, and tells from its header whether it is past a limit. */
+static const char *weigh_block(const struct block_reader *reader, const struct block_header *header,
+                               uint64_t body, struct read_meter *meter)
+{
+    struct trace *trace = reader->trace;
+    uint32_t size = (uint32_t)header->commit,
+             records = header->type == BLOCK_DEFLATED ? header->raw_size : size;
+    if (!lies_within(reader, header, body))
+        return NULL;
+    trace->record_bytes += records;
+    meter->stored_bytes += size;
+    if (records > BLOCK_MAX_SIZE)
+        return arena_format(&trace->arena, "has a block of over %d MiB, which is the limit",
+                            BLOCK_MAX_SIZE >> 20);
+    if (trace->record_bytes > growth_limit(meter->stored_bytes, FREE_RECORD_MIB))
+        return arena_format(
+            &trace->arena,
+            "inflates to over %d times its size, which is the limit: it is a compression bomb, "
+            "and ndbisect did not write it",
+            MOST_GROWTH);
+    if (meter->packed_size && trace->record_bytes > growth_limit(meter->packed_size, FREE_PACKED_RECORD_MIB))
+        return arena_format(
+            &trace->arena,
+            "inflates to over %d times the size of its archive, as a compression bomb does; if you "
+            "trust the archive, unpack it with tar",
+            MOST_GROWTH);
+    return is_hollow(reader, body, size)
+               ? "has a block that is hollow, as in a sparse file: ndbisect did not write it"
+               : NULL;
+}
+
 static bool read_block(struct block_reader *reader, const struct block_header *header, uint64_t body)
 {
     uint64_t commit = header->commit;
     uint32_t size = (uint32_t)commit;
-    if (size > header->size || body + size > reader->size)
+    if (!lies_within(reader, header, body))
         return false;
     reader->offset = body - sizeof *header;
     reader->in_tail = header->type == BLOCK_TAIL;
     reader->tails += reader->in_tail;
-    reader->trace->record_bytes += header->type == BLOCK_DEFLATED ? header->raw_size : size;
     if (reader->visitor && reader->visitor->steps && header->type == BLOCK_DEFLATED &&
         header->first_step >= reader->visitor->steps && header->first_step <= header->last_step)
         return true;
@@ -121,7 +169,9 @@ static void settle_ops(const struct block_reader *reader)
 
 static void note_damage(struct block_reader *reader, uint64_t offset)
 {
-    if (!reader->file->damage)
+    if (reader->trace->refusal)
+        reader->file->damage = reader->trace->refusal;
+    else if (!reader->file->damage)
         reader->file->damage = arena_format(&reader->trace->arena, "is damaged at byte %" PRIu64, offset);
 }
 
@@ -136,8 +186,13 @@ static uint64_t read_blocks(struct block_reader *reader, uint64_t offset, uint64
             note_damage(reader, offset);
             break;
         }
-        if ((with_tails || header.type != BLOCK_TAIL) && !read_block(reader, &header, offset + sizeof header))
+        uint64_t body = offset + sizeof header;
+        if ((with_tails || header.type != BLOCK_TAIL) &&
+            ((reader->trace->refusal = weigh_block(reader, &header, body, meter)) ||
+             !read_block(reader, &header, body)))
             note_damage(reader, offset);
+        if (reader->trace->refusal)
+            break;
         offset += block_span(header.size);
         meter->done += with_tails ? block_span(header.size) : 0;
         if (meter->progress)
@@ -152,12 +207,11 @@ static void catch_up(struct block_reader *reader, uint64_t offset, struct read_m
 {
     struct file_header header;
     struct file_state state;
-    struct stat status;
     if (reader->file->damage || reader->file->state.ending != ENDING_NONE ||
         !read_at(reader, &header, sizeof header, 0) ||
-        header_decode(&header, sizeof header, &state) != FILE_GOOD || fstat(reader->descriptor, &status) != 0)
+        header_decode(&header, sizeof header, &state) != FILE_GOOD)
         return;
-    reader->size = (uint64_t)status.st_size;
+    reader->size = stored_size_now(reader->source);
     read_blocks(reader, offset, state.length, false, meter);
 }
 
@@ -168,12 +222,10 @@ static void free_reader(struct block_reader *reader)
     free(reader->inflated);
 }
 
-void decode_blocks(struct trace *trace, struct trace_file *file, int descriptor, struct read_meter *meter)
+void decode_blocks(struct trace *trace, struct trace_file *file, const struct stored_file *stored,
+                   struct read_meter *meter)
 {
-    struct stat status;
-    struct block_reader reader = {trace, file, descriptor,
-                                  fstat(descriptor, &status) == 0 ? (uint64_t)status.st_size : 0,
-                                  .visitor = meter->visitor};
+    struct block_reader reader = {trace, file, stored, stored_size_now(stored), .visitor = meter->visitor};
     if (reader.size < file->state.length)
         file->damage = arena_format(&trace->arena, "is truncated: it has %" PRIu64 " of %" PRIu64 " bytes",
                                     reader.size, file->state.length);
@@ -186,9 +238,9 @@ void decode_blocks(struct trace *trace, struct trace_file *file, int descriptor,
     free_reader(&reader);
 }
 
-bool decode_block_again(int descriptor, uint64_t offset, struct block_visitor *visitor)
+bool decode_block_again(const struct stored_file *stored, uint64_t offset, struct block_visitor *visitor)
 {
-    struct block_reader reader = {&(struct trace){0}, NULL, descriptor, UINT64_MAX, .visitor = visitor};
+    struct block_reader reader = {&(struct trace){0}, NULL, stored, UINT64_MAX, .visitor = visitor};
     struct block_header header;
     bool good = read_at(&reader, &header, sizeof header, offset) &&
                 header.checksum == block_header_checksum(&header) &&

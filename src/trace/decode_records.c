@@ -1,3 +1,5 @@
+#include "trace/ceilings.h"
+#include "trace/cursor.h"
 #include "trace/decode.h"
 #include "trace/format.h"
 
@@ -6,11 +8,6 @@
 
 /* Spans and counts stay below this, so that sums of a few of them cannot overflow. */
 #define EXTENT_LIMIT (INT64_C(1) << 56)
-
-struct cursor {
-    const unsigned char *at, *end;
-    bool bad;
-};
 
 struct defined {
     enum record_type type;
@@ -26,59 +23,12 @@ struct decoder {
 
 static const struct call_site nowhere;
 
-static inline uint64_t take_number(struct cursor *cursor)
-{
-    const unsigned char *at = cursor->at, *end = cursor->end;
-    if (at < end && !(*at & 0x80))
-        return *cursor->at++;
-    uint64_t number = 0;
-    for (int shift = 0; shift < 64 && at < end; shift += 7) {
-        unsigned char byte = *at++;
-        number |= (uint64_t)(byte & 0x7F) << shift;
-        if (!(byte & 0x80)) {
-            cursor->at = at;
-            return number;
-        }
-    }
-    cursor->at = at;
-    cursor->bad = true;
-    return 0;
-}
-
-static inline uint64_t take_below(struct cursor *cursor, uint64_t limit)
-{
-    uint64_t number = take_number(cursor);
-    cursor->bad |= number >= limit;
-    return number < limit ? number : 0;
-}
-
 /* A value of an enum, to which later writers may add. Theirs are read as 0. */
 static unsigned take_known(struct decoder *decoder, struct cursor *cursor, unsigned count)
 {
     uint64_t number = take_number(cursor);
     decoder->file->state.unfamiliar |= number >= count;
     return number < count ? (unsigned)number : 0;
-}
-
-static size_t remaining(const struct cursor *cursor)
-{
-    return (size_t)(cursor->end - cursor->at);
-}
-
-/* The next `size` bytes, or none if there are fewer. */
-static struct cursor take_bytes(struct cursor *cursor, uint64_t size)
-{
-    cursor->bad |= size > remaining(cursor);
-    struct cursor part = {cursor->at, cursor->at + (cursor->bad ? 0 : size), cursor->bad};
-    cursor->at = part.end;
-    return part;
-}
-
-static inline void take_struct(struct cursor *cursor, void *value, size_t size)
-{
-    struct cursor part = take_bytes(cursor, size);
-    if (!part.bad)
-        memcpy(value, part.at, size);
 }
 
 static inline const void *take_defined(struct decoder *decoder, struct cursor *cursor, enum record_type type)
@@ -91,9 +41,19 @@ static inline const void *take_defined(struct decoder *decoder, struct cursor *c
     return cursor->bad ? NULL : defined->value;
 }
 
-static const char *intern_text(struct decoder *decoder, struct cursor text)
+/* Yields whether `count` is past its limit. */
+static inline bool refuse(struct decoder *decoder, size_t count, int limit, const char *what)
 {
-    return pool_intern(decoder->trace->pool, text.at, strnlen((const char *)text.at, remaining(&text)));
+    struct trace *trace = decoder->trace;
+    if (count > (size_t)limit && !trace->transient)
+        trace->refusal = arena_format(&trace->arena, "has over %d %s, which is the limit", limit, what);
+    return count > (size_t)limit;
+}
+
+static const char *intern_text(struct decoder *decoder, struct cursor text, size_t longest)
+{
+    size_t size = remaining(&text) < longest ? remaining(&text) : longest;
+    return pool_intern(decoder->trace->pool, text.at, strnlen((const char *)text.at, size));
 }
 
 static void decode_addresses(struct decoder *decoder, struct cursor *fields, struct call_site *site)
@@ -220,7 +180,7 @@ static const void *decode_form(struct decoder *decoder, struct cursor *fields)
         shape[i] = (int64_t)take_below(fields, INT64_MAX);
     for (int i = 0; layout & 1 && i < form.ndim; i++)
         strides[i] = unzigzag(take_number(fields));
-    form.name = intern_text(decoder, take_bytes(fields, take_number(fields)));
+    form.name = intern_text(decoder, take_bytes(fields, take_number(fields)), LONGEST_TEXT);
     /* A sparse or meta tensor may have a shape that no memory could hold. It then spans nothing. */
     if (!measure_form(&form, shape, strides, layout & 1)) {
         fields->bad |= !(form.flags & OPERAND_NO_DIGEST);
@@ -248,11 +208,12 @@ static const void *decode_sketch(struct decoder *decoder, struct cursor *fields)
 
 static void decode_note(struct decoder *decoder, struct cursor *fields)
 {
-    const char *key = intern_text(decoder, *fields);
-    take_bytes(fields, strlen(key) + 1);
-    struct trace_note note = {key, intern_text(decoder, *fields)};
+    const char *key = intern_text(decoder, *fields, LONGEST_NOTE_KEY);
+    take_bytes(fields, strnlen((const char *)fields->at, remaining(fields)) + 1);
+    struct trace_note note = {key, intern_text(decoder, *fields, LONGEST_NOTE_VALUE)};
     if (!fields->bad && !decode_mark(decoder->trace->pool, decoder->file, note))
         LIST_ADD(decoder->file->notes, note);
+    fields->bad |= refuse(decoder, decoder->file->notes.count, MOST_NOTES, "notes");
 }
 
 static const struct stream_place *decode_place(struct decoder *decoder, struct cursor *fields)
@@ -279,6 +240,10 @@ __attribute__((flatten)) static void decode_op(struct decoder *decoder, struct c
     op.step = (uint32_t)take_below(fields, UINT32_MAX);
     op.thread = (uint32_t)take_below(fields, UINT32_MAX);
     op.operand_count = (uint32_t)take_below(fields, remaining(fields) / 4 + 1);
+    if (refuse(decoder, op.operand_count, MOST_OPERANDS, "operands in one op")) {
+        record->bad = true;
+        return;
+    }
     op.operands = arena_allocate(&decoder->trace->arena, op.operand_count, sizeof *op.operands);
     fields->bad |= !op.info;
     for (uint32_t i = 0; i < op.operand_count && !fields->bad; i++) {
@@ -334,7 +299,7 @@ static void decode_record(struct decoder *decoder, uint64_t type, struct cursor 
     const void *value = NULL;
     switch (type) {
     case RECORD_TEXT:
-        value = intern_text(decoder, *fields);
+        value = intern_text(decoder, *fields, LONGEST_TEXT);
         break;
     case RECORD_STACK:
         value = decode_stack(decoder, fields);
@@ -383,9 +348,10 @@ bool decode_records(struct trace *trace, struct trace_file *file, const unsigned
 {
     struct decoder decoder = {trace, file};
     struct cursor cursor = {records, records + size};
-    while (remaining(&cursor) > 0 && !cursor.bad) {
+    for (size_t count = 1; remaining(&cursor) > 0 && !cursor.bad; count++) {
         uint64_t type = take_number(&cursor);
         struct cursor fields = take_bytes(&cursor, take_number(&cursor));
+        fields.bad |= refuse(&decoder, count, MOST_BLOCK_RECORDS, "records in one block");
         if (!fields.bad)
             decode_record(&decoder, type, &fields);
         cursor.bad |= fields.bad;

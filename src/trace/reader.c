@@ -1,58 +1,16 @@
 /* Reads a trace directory. */
 #include "trace/attempts.h"
 #include "trace/decode.h"
+#include "trace/format.h"
 #include "trace/named_regions.h"
 #include "trace/names.h"
 #include "trace/wrappers.h"
 #include "util/hash.h"
 #include "util/text.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#define NEVER_LOADED                                                                                         \
-    "If a job was to record there through LD_PRELOAD, the library never loaded, or the directory stayed in " \
-    "its container: " WRAPPER_UNKNOWN
-
-static int is_trace_file(const struct dirent *entry)
-{
-    return name_is_trace_file(entry->d_name);
-}
-
-static int is_any_file(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
-static void free_entries(struct dirent **entries, int count)
-{
-    for (int i = 0; i < count; i++)
-        free(entries[i]);
-    free(entries);
-}
-
-static bool explain_absence(const char *path, struct error *error)
-{
-    struct dirent **entries = NULL;
-    int count = scandir(path, &entries, is_any_file, NULL);
-    int cause = errno;
-    free_entries(entries, count);
-    if (count > 0)
-        return FAIL(error, "%s is not a trace: it holds no %s files", path, TRACE_SUFFIX);
-    if (count == 0)
-        return FAIL(error,
-                    "%s is empty; record a trace with `ndbisect trace -o DIR -- COMMAND`. " NEVER_LOADED,
-                    path);
-    if (cause == ENOTDIR)
-        return FAIL(error, "%s is a file, but a trace is the directory that `ndbisect trace -o` made", path);
-    return FAIL(error, "cannot read the trace %s: %s%s", path, strerror(cause),
-                cause == ENOENT ? ". " NEVER_LOADED : "");
-}
 
 static int bounded(long long number)
 {
@@ -73,32 +31,42 @@ static void index_rows(struct trace *trace, const struct trace_file *file)
     }
 }
 
+static bool read_stored(struct trace *trace, struct trace_file *file, const struct stored_file *stored,
+                        const char *path, struct read_meter *meter, struct error *error)
+{
+    struct file_header header = {0};
+    size_t size = stored->size < sizeof header ? stored->size : sizeof header;
+    if (!stored_read(stored, &header, size, 0))
+        return FAIL(error, "cannot read %s: %s", path, strerror(errno));
+    enum file_verdict verdict = header_decode(&header, size, &file->state);
+    if (verdict == FILE_FOREIGN)
+        return FAIL(error, "%s was not written by ndbisect", path);
+    if (verdict == FILE_NEWER)
+        return FAIL(error,
+                    "%s has trace format %u, and this ndbisect reads up to format %d: upgrade ndbisect", path,
+                    file->state.version, TRACE_VERSION);
+    if (verdict != FILE_GOOD) {
+        file->damage = "is truncated or damaged in its header";
+        return true;
+    }
+    decode_blocks(trace, file, stored, meter);
+    if (!file->damage && name_is_launch(file->name) != (file->state.role == FILE_LAUNCH))
+        file->damage = "has been renamed, or is damaged in its header";
+    return !trace->refusal || FAIL(error, "%s %s", path, trace->refusal);
+}
+
 static bool read_file(struct trace *trace, const char *name, struct read_meter *meter, struct error *error)
 {
     struct trace_file file = {.name = arena_format(&trace->arena, "%s", name)};
     const char *path = arena_format(&trace->arena, "%s/%s", trace->path, name);
-    int descriptor;
-    switch (trace_read_state(path, &file.state)) {
-    case FILE_UNREADABLE:
-        return FAIL(error, "cannot read %s: %s", path, strerror(errno));
-    case FILE_FOREIGN:
-        return FAIL(error, "%s was not written by ndbisect", path);
-    case FILE_NEWER:
-        return FAIL(error,
-                    "%s has trace format %u, and this ndbisect reads up to format %d: upgrade ndbisect", path,
-                    file.state.version, TRACE_VERSION);
-    case FILE_DAMAGED:
-        file.damage = "is truncated or damaged in its header";
-        break;
-    case FILE_GOOD:
-        descriptor = open(path, O_RDONLY | O_CLOEXEC);
-        if (descriptor < 0)
-            return FAIL(error, "cannot read %s: %s", path, strerror(errno));
-        decode_blocks(trace, &file, descriptor, meter);
-        close(descriptor);
-        if (!file.damage && name_is_launch(name) != (file.state.role == FILE_LAUNCH))
-            file.damage = "has been renamed, or is damaged in its header";
-        break;
+    struct stored_file stored;
+    if (!stored_open(path, 0, &stored, error))
+        return false;
+    bool good = read_stored(trace, &file, &stored, path, meter, error);
+    stored_close(&stored);
+    if (!good) {
+        trace_file_free(&file);
+        return false;
     }
     file.rank = bounded(file_number(&file, "process.rank", 0));
     file.world_size = bounded(file_number(&file, "process.world_size", 0));
@@ -139,7 +107,7 @@ const struct wrapper *wrapper_in(const char *directory)
     char path[PATH_MAX];
     for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
         snprintf(path, sizeof path, "%s/" WRAPPER_FILE_PREFIX "%s", directory, wrappers[i].name);
-        if (access(path, F_OK) == 0)
+        if (stored_exists(path))
             return &wrappers[i];
     }
     return NULL;
@@ -199,34 +167,38 @@ static void drop_idle_launches(struct trace *trace)
     trace->launches.count = kept;
 }
 
+static uint64_t total_size(struct trace *trace, const struct stored_listing *listing)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < listing->names.count; i++) {
+        struct stored_file file;
+        struct error ignored;
+        if (stored_open(arena_format(&trace->arena, "%s/%s", trace->path, listing->names.items[i]), 0, &file,
+                        &ignored)) {
+            total += file.size;
+            stored_close(&file);
+        }
+    }
+    return total;
+}
+
 static struct trace *read_trace(const char *path, struct pool *pool, enum read_depth depth,
                                 const struct read_progress *progress, struct error *error)
 {
-    struct dirent **entries = NULL;
-    int count = scandir(path, &entries, is_trace_file, versionsort);
-    if (count <= 0) {
-        free(entries);
-        explain_absence(path, error);
-        return NULL;
-    }
     struct trace *trace = allocate(1, sizeof *trace);
     trace->pool = pool;
     trace->depth = depth;
     trace->path = arena_format(&trace->arena, "%s", path);
-
-    struct read_meter meter = {progress};
-    for (int i = 0; i < count; i++) {
-        struct stat status;
-        if (stat(arena_format(&trace->arena, "%s/%s", path, entries[i]->d_name), &status) == 0)
-            meter.total += (uint64_t)status.st_size;
-    }
-    bool good = true;
+    struct stored_listing listing;
+    bool good = stored_list(path, &trace->arena, &listing, error);
+    struct read_meter meter = {progress, .total = progress ? total_size(trace, &listing) : 0,
+                               .packed_size = listing.packed_size};
     /* Launches first: in a job that still runs, the ops of a region are on file before its end is. */
     for (int launches = 1; launches >= (depth == READ_LAUNCHES); launches--)
-        for (int i = 0; i < count && good; i++)
-            if (name_is_launch(entries[i]->d_name) == launches)
-                good = read_file(trace, entries[i]->d_name, &meter, error);
-    free_entries(entries, count);
+        for (size_t i = 0; i < listing.names.count && good; i++)
+            if (name_is_launch(listing.names.items[i]) == launches)
+                good = read_file(trace, listing.names.items[i], &meter, error);
+    free(listing.names.items);
     if (!good) {
         trace_free(trace);
         return NULL;
@@ -265,12 +237,12 @@ struct trace *trace_read_sites(const char *launch_path, struct pool *pool)
     const char *launch = basename(launch_path);
     trace->pool = pool;
     trace->path = arena_format(&trace->arena, "%.*s", (int)(launch - launch_path), launch_path);
-    struct dirent **entries = NULL;
-    int count = scandir(trace->path, &entries, is_trace_file, versionsort);
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        struct read_meter meter = {0};
-        struct error ignored;
+    struct stored_listing listing;
+    struct error ignored;
+    struct read_meter meter = {0};
+    stored_list(trace->path, &trace->arena, &listing, &ignored);
+    for (size_t i = 0; i < listing.names.count; i++) {
+        const char *name = listing.names.items[i];
         trace->depth = READ_NOTES;
         if (name_is_under_launch(name, launch) && read_file(trace, name, &meter, &ignored) &&
             notes_a_build(&trace->processes.items[trace->processes.count - 1])) {
@@ -278,7 +250,7 @@ struct trace *trace_read_sites(const char *launch_path, struct pool *pool)
             read_file(trace, name, &meter, &ignored);
         }
     }
-    free_entries(entries, count);
+    free(listing.names.items);
     return trace;
 }
 

@@ -2,13 +2,10 @@
 #include "trace/surveyed.h"
 #include "util/hash.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
-#include <unistd.h>
 
 enum {
     MOST_THREADS = 16,
@@ -42,14 +39,11 @@ struct order_range survey_orders(const struct survey *survey, size_t process)
     return (struct order_range){file->first_order, file->first_order + file->order_count};
 }
 
-int survey_open(const struct trace *trace, size_t process, struct error *error)
+bool survey_open(const struct trace *trace, size_t process, struct stored_file *stored, struct error *error)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", trace->path, trace->processes.items[process].name);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        (void)FAIL(error, "cannot read %s: %s", path, strerror(errno));
-    return descriptor;
+    return stored_open(path, 0, stored, error);
 }
 
 static void add_tasks(struct crew *crew, struct survey *survey)
@@ -122,16 +116,16 @@ static void *work(void *context)
     pthread_mutex_lock(&crew->lock);
     while (crew->next < crew->tasks.count && !crew->failed) {
         const struct task *task = &crew->tasks.items[crew->next++];
-        int descriptor = survey_open(task->survey->trace, task->process, crew->error);
-        crew->failed = descriptor < 0;
+        struct stored_file stored;
+        crew->failed = !survey_open(task->survey->trace, task->process, &stored, crew->error);
         if (crew->failed)
             break;
         if (crew->progress)
             crew->progress->report(crew->progress->context, crew->done, crew->tasks.count);
         pthread_mutex_unlock(&crew->lock);
         struct file_summary summary;
-        survey_file(task->survey, task->process, descriptor, &summary);
-        close(descriptor);
+        survey_file(task->survey, task->process, &stored, &summary);
+        stored_close(&stored);
         pthread_mutex_lock(&crew->lock);
         add_summary(task, &summary);
         summary_free(&summary);

@@ -182,7 +182,7 @@ void surveyed_file_clear(struct surveyed_file *file)
 }
 
 /* The rules are those of decode_blocks. Returns whether all the ops that were taken can be used. */
-static bool take_pass(const struct survey *survey, size_t process, int descriptor,
+static bool take_pass(const struct survey *survey, size_t process, const struct stored_file *stored,
                       struct file_summary *summary)
 {
     const struct trace_file *known = &survey->trace->processes.items[process];
@@ -192,7 +192,7 @@ static bool take_pass(const struct survey *survey, size_t process, int descripto
     struct pass pass = {survey, &survey->files[process], summary, known->step_offset};
     struct block_visitor visitor = {visit, &pass, .steps = survey->steps};
     struct trace words = {0};
-    decode_blocks(&words, &summary->file, descriptor, &(struct read_meter){.visitor = &visitor});
+    decode_blocks(&words, &summary->file, stored, &(struct read_meter){.visitor = &visitor});
     const char *damage = summary->file.damage ? summary->file.damage : known->damage;
     for (size_t i = 0; i < pass.late.count; i++)
         if (!add_block(&pass, pass.late.items[i], pass.late.items[i].records) && !damage)
@@ -215,18 +215,19 @@ static bool take_pass(const struct survey *survey, size_t process, int descripto
     return all;
 }
 
-void survey_file(const struct survey *survey, size_t process, int descriptor, struct file_summary *summary)
+void survey_file(const struct survey *survey, size_t process, const struct stored_file *stored,
+                 struct file_summary *summary)
 {
     struct surveyed_file *file = &survey->files[process];
     file->first_order =
         (uint64_t)file_number(&survey->trace->processes.items[process], "process.first_order", 0);
     file->end_order = UINT64_MAX;
-    if (take_pass(survey, process, descriptor, summary))
+    if (take_pass(survey, process, stored, summary))
         return;
     /* Only at the end is it known which ops follow a lost one. */
     struct file_summary first = *summary;
     surveyed_file_clear(file);
-    take_pass(survey, process, descriptor, summary);
+    take_pass(survey, process, stored, summary);
     summary->file.damage = first.file.damage ? arena_format(&summary->arena, "%s", first.file.damage) : NULL;
     summary->file.ops_lost = true;
     summary_free(&first);

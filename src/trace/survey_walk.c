@@ -3,8 +3,6 @@
 #include "trace/surveyed.h"
 #include "util/text.h"
 
-#include <unistd.h>
-
 enum {
     SAMPLED_OPS = 20000
 };
@@ -45,12 +43,12 @@ static void walk_file(struct walk *walk, const struct trace *trace, size_t proce
     struct trace_file file = {known->name, known->state};
     struct trace words = {0};
     struct error ignored;
-    int descriptor = survey_open(trace, process, &ignored);
-    if (descriptor < 0)
+    struct stored_file stored;
+    if (!survey_open(trace, process, &stored, &ignored))
         return;
     walk->visitor = (struct block_visitor){walk_block, walk};
-    decode_blocks(&words, &file, descriptor, &(struct read_meter){.visitor = &walk->visitor});
-    close(descriptor);
+    decode_blocks(&words, &file, &stored, &(struct read_meter){.visitor = &walk->visitor});
+    stored_close(&stored);
     for (size_t i = 0; i < walk->late.count; i++) {
         walk_records(walk, walk->late.items[i].records, walk->late.items[i].size);
         free(walk->late.items[i].records);

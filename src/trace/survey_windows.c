@@ -2,8 +2,6 @@
 #include "trace/named_regions.h"
 #include "trace/surveyed.h"
 
-#include <unistd.h>
-
 struct rereading {
     const struct survey *survey;
     const struct surveyed_file *file;
@@ -20,13 +18,14 @@ struct rereading {
     size_t end, found; /* 1 + the section */
 };
 
-static bool reread(struct block_visitor *visitor, int descriptor, const struct surveyed_block *block)
+static bool reread(struct block_visitor *visitor, const struct stored_file *stored,
+                   const struct surveyed_block *block)
 {
     struct rereading *rereading = visitor->context;
     rereading->visited = false;
     if (block->records)
         return visitor->visit(rereading, block->offset, true, block->records, block->size);
-    return decode_block_again(descriptor, block->offset, visitor) && rereading->visited;
+    return decode_block_again(stored, block->offset, visitor) && rereading->visited;
 }
 
 static void keep_op(struct rereading *rereading, struct traced_op op)
@@ -100,18 +99,18 @@ static bool read_process(const struct survey *survey, size_t index, struct rerea
                          const uint32_t *before, struct error *error)
 {
     struct block_visitor visitor = {take_block, rereading};
-    int descriptor = -1;
-    bool good = true;
+    struct stored_file stored;
+    bool good = true, opened = false;
     for (size_t i = 0; good && i < rereading->file->blocks.count; i++) {
         const struct surveyed_block *block = &rereading->file->blocks.items[i];
         if (before[block->last + 1] == before[block->first])
             continue;
-        if (descriptor < 0 && (descriptor = survey_open(survey->trace, index, error)) < 0)
+        if (!opened && !(opened = survey_open(survey->trace, index, &stored, error)))
             return false;
-        good = reread(&visitor, descriptor, block);
+        good = reread(&visitor, &stored, block);
     }
-    if (descriptor >= 0)
-        close(descriptor);
+    if (opened)
+        stored_close(&stored);
     LIST_SORT(rereading->process->ops, by_order);
     return good || FAIL(error, "%s/%s changed while it was being read", survey->trace->path,
                         rereading->process->name);
@@ -175,13 +174,14 @@ size_t survey_find_write(const struct survey *survey, size_t process, uint64_t s
                                .end = end};
     struct block_visitor visitor = {search_block, &search};
     struct error ignored;
-    int descriptor = survey_open(survey->trace, process, &ignored);
-    for (size_t i = search.file->blocks.count; descriptor >= 0 && i-- > 0;) {
+    struct stored_file stored;
+    bool opened = survey_open(survey->trace, process, &stored, &ignored);
+    for (size_t i = search.file->blocks.count; opened && i-- > 0;) {
         const struct surveyed_block *block = &search.file->blocks.items[i];
         if (block->first < end && block->last >= search.found)
-            reread(&visitor, descriptor, block);
+            reread(&visitor, &stored, block);
     }
-    if (descriptor >= 0)
-        close(descriptor);
+    if (opened)
+        stored_close(&stored);
     return search.found ? search.found - 1 : SIZE_MAX;
 }

@@ -47,8 +47,8 @@ void offset_steps(struct trace_file *file, uint32_t offset);
 /* Whether it is a tail whose records follow those of blocks further on. */
 bool block_is_late(bool is_tail, const unsigned char *records, size_t size);
 
-/* -1 if it fails. */
-int survey_open(const struct trace *trace, size_t process, struct error *error);
+bool survey_open(const struct trace *trace, size_t process, struct stored_file *stored,
+                 struct error *error);
 
 /* One file's part in a survey. */
 struct file_summary {
@@ -65,7 +65,8 @@ struct file_summary {
 };
 
 /* survey_file.c */
-void survey_file(const struct survey *survey, size_t process, int descriptor, struct file_summary *summary);
+void survey_file(const struct survey *survey, size_t process, const struct stored_file *stored,
+                 struct file_summary *summary);
 void summary_free(struct file_summary *summary);
 void surveyed_file_clear(struct surveyed_file *file);
 

@@ -13,8 +13,6 @@
 
 #include <string.h>
 
-#include <string.h>
-
 /* Everything about an operand but its place and its values. */
 struct form {
     const char *name; /* "" if it has none */
@@ -113,6 +111,7 @@ struct trace {
     struct map seen_sites;
     enum read_depth depth;
     uint64_t record_bytes;         /* of all its blocks, once inflated */
+    const char *refusal;           /* a clause, once the file being read is past a limit */
     bool transient;                /* one of many parts, whose sketches and places must not fill the pool */
     struct map rows;               /* the row_hashes of an operand, by its address */
     struct named_regions *regions; /* see named_regions.h; NULL in an excerpt */

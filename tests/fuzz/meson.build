@@ -11,5 +11,5 @@ if import('fs').is_file(libfuzzer)
     include_directories: includes,
     link_with: [bisect_lib, job_lib, trace_reader_lib],
     link_args: ['-Wl,--wrap=main', libfuzzer, '-lstdc++'],
-    dependencies: [jansson, libdw, libm, zlib, dependency('threads')])
+    dependencies: [jansson, libdw, libelf, libm, zlib, dependency('threads')])
 endif

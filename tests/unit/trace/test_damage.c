@@ -243,7 +243,7 @@ END_TEST
 
 START_TEST(sizes_that_lie)
 {
-    static const uint32_t raw_sizes[] = {0, 3, 100000, UINT32_MAX};
+    static const uint32_t raw_sizes[] = {0, 3, 100000, 1 << 24};
     const unsigned char records[] = {RECORD_BEGIN, 2, 1, 0};
     unsigned char deflated[64];
     uLongf size = sizeof deflated;

@@ -1,0 +1,26 @@
+/* The most that the reader takes from a file that may come from anyone; see docs/trace-format.md. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    MOST_FILES = 1 << 18,
+    MOST_NOTES = 1 << 20, /* in a file, without its marks */
+    MOST_BLOCK_RECORDS = 1 << 22,
+    MOST_OPERANDS = 1 << 20,
+    LONGEST_TEXT = 4096,
+    LONGEST_NOTE_KEY = 8192,
+    LONGEST_NOTE_VALUE = 1 << 20,
+    /* At the writer's level, zlib shrinks even a run of zeros only 229 times. */
+    MOST_GROWTH = 256,
+    FREE_RECORD_MIB = 16,
+    FREE_ARCHIVE_MIB = 256,
+    FREE_PACKED_RECORD_MIB = 64,
+    FREE_TENSOR_MIB = 256,
+    MOST_MEMBERS = 1 << 20
+};
+
+static inline uint64_t growth_limit(uint64_t stored, unsigned free_mib)
+{
+    return ((uint64_t)free_mib << 20) + MOST_GROWTH * stored;
+}

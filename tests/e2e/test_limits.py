@@ -1,0 +1,156 @@
+"""Crafted files are refused, or read, in little time and memory."""
+
+import functools
+import gzip
+import os
+import subprocess
+import tarfile
+import zlib
+
+import pytest
+import trace_bytes as tb
+from harness import NDBISECT
+
+MIB = 1 << 20
+# Far above what any case takes, with the sanitizers too, and far below what it would take without its limit.
+MOST_CPU_SECONDS, MOST_MIB = 20, 600
+LAUNCH, PROCESS = "job-0.ndt", "job-0+host-1-1-0.ndt"
+SITE = tb.record(tb.TEXT, b"op") + tb.record(tb.SITE, tb.numbers(1, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+FORM = tb.record(tb.FORM, tb.numbers(0, 1, 12, 2, 1, 0))
+SMALLEST_OP = tb.record(tb.OP, tb.numbers(2, 1, 0, 0, 0))
+
+
+def begin(sequence=0, slot=1):
+    return tb.record(tb.BEGIN, tb.numbers(slot, sequence))
+
+
+def ops(count, value=0):
+    fields = [tb.numbers(2, index > 0, 0, 0, 1, 3, 0, 1, 0) + bytes([value] * 16) for index in range(count)]
+    return tb.block(tb.PLAIN, begin() + SITE + FORM + b"".join(tb.record(tb.OP, op) for op in fields))
+
+
+def notes(*records):
+    return tb.block(tb.PLAIN, begin(slot=0) + b"".join(records))
+
+
+def store(path, body, launch=b""):
+    path.mkdir()
+    (path / LAUNCH).write_bytes(tb.trace_file(tb.LAUNCH, launch, progress=1))
+    (path / PROCESS).write_bytes(tb.trace_file(tb.PROCESS, body))
+
+
+def measured(nd, *words, env=None):
+    """The exit status and all that was printed."""
+    limit = f'ulimit -t {MOST_CPU_SECONDS} && exec "$@"'
+    asan = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=16"}
+    with subprocess.Popen(
+        ["sh", "-c", limit, "sh", NDBISECT, *words],
+        cwd=nd.folder,
+        env=os.environ | asan | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as command:
+        output = command.stdout.read().decode()
+        _, status, usage = os.wait4(command.pid, 0)
+        command.returncode = os.waitstatus_to_exitcode(status)
+    print(words, f"{usage.ru_utime + usage.ru_stime:.2f} s, {usage.ru_maxrss >> 10} MiB")
+    assert usage.ru_maxrss >> 10 < MOST_MIB
+    return command.returncode, " ".join(output.split())
+
+
+@functools.cache
+def bomb(sequence, mib):
+    return tb.block(tb.DEFLATED, begin(sequence) + SITE + SMALLEST_OP * int(mib * MIB / len(SMALLEST_OP)), 9)
+
+
+def hollow_blocks(path):
+    """Each has right checksums, and takes a page of the disk."""
+    block = tb.block(9, bytes(32 * MIB))
+    store(path, b"")
+    with open(path / PROCESS, "wb") as file:
+        file.write(tb.trace_file(tb.PROCESS, b"", length=tb.FILE_HEADER + 2000 * len(block)))
+        for _ in range(2000):
+            file.write(block[: tb.BLOCK_HEADER])
+            file.seek(len(block) - tb.BLOCK_HEADER, os.SEEK_CUR)
+        file.truncate()
+
+
+def sparse_file(path):
+    store(path, b"")
+    (path / PROCESS).write_bytes(tb.trace_file(tb.PROCESS, ops(3), length=1 << 40))
+    os.truncate(path / PROCESS, 1 << 40)
+
+
+def member(name, size, kind=tarfile.REGTYPE):
+    header = tarfile.TarInfo(name)
+    header.size, header.type = size, kind
+    return header.tobuf(tarfile.GNU_FORMAT)
+
+
+def packed_zeros(name):
+    return lambda path: path.write_bytes(gzip.compress(member(name, 1 << 35)) + gzip.compress(bytes(16 * MIB)) * 2048)
+
+
+def sparse_archive(path):
+    path.write_bytes(member(PROCESS, 1 << 39))
+    os.truncate(path, 1 << 40)
+
+
+def twice_packed(path):
+    """Neither layer is past the limit by itself."""
+    block = tb.block(tb.DEFLATED, begin() + tb.record(99, bytes(MIB // 4)))
+    data = tb.trace_file(tb.PROCESS, block * 8000)
+    path.write_bytes(gzip.compress(member(PROCESS, len(data)) + data + bytes(2048)))
+
+
+def many_bombs(path):
+    store(path, b"")
+    for number in range(500):
+        (path / f"job-0+host-{number}-2-0.ndt").write_bytes(tb.trace_file(tb.PROCESS, bomb(0, 4)))
+
+
+def one_block(data):
+    return lambda path: store(path, tb.block(tb.PLAIN, begin() + data()))
+
+
+def wide_op():
+    count = (1 << 20) + 1
+    unhashed = tb.record(tb.FORM, tb.numbers(0, 8, 12, 0, 0))
+    return SITE + unhashed + tb.record(tb.OP, tb.numbers(2, 0, 0, 0, count) + tb.numbers(3, 0, 0, 0) * count)
+
+
+REFUSED = {
+    "a block of 4 GiB": (
+        lambda path: store(path, tb.framed(tb.DEFLATED, zlib.compress(bytes(MIB)), 0xFFFFFFFF)),
+        "a block of over 256 MiB",
+    ),
+    "a bomb in a block": (lambda path: store(path, bomb(0, 40)), "compression bomb"),
+    "a bomb in many blocks": (lambda path: store(path, bomb(0, 0.25) * 20_000), "compression bomb"),
+    "a bomb in many files": (many_bombs, "compression bomb"),
+    "a bomb in an archive": (packed_zeros(PROCESS), "compression bomb"),
+    "a bomb beside the trace": (packed_zeros("model.pt"), "compression bomb"),
+    "a bomb in two layers": (twice_packed, "compression bomb"),
+    "hollow blocks": (hollow_blocks, "sparse file"),
+    "a sparse file": (sparse_file, "is damaged at byte"),
+    "a sparse archive": (sparse_archive, "over 256 times its size"),
+    "a name of 8 GiB": (lambda path: path.write_bytes(member("x", (8 << 30) - 1, b"L")), "damaged"),
+    "notes": (one_block(lambda: tb.note("a", "") * (MIB + 1)), "over 1048576 notes"),
+    "records": (one_block(lambda: tb.record(99, b"") * 4 * MIB), "over 4194304 records in one block"),
+    "operands": (one_block(wide_op), "over 1048576 operands"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_file_past_a_limit_is_refused(nd, case):
+    make, phrase = REFUSED[case]
+    make(nd.folder / "bad")
+    store(nd.folder / "good", ops(3))
+    status, output = measured(nd, "show", "bad")
+    assert status == 2 and phrase in output
+    status, output = measured(nd, "diff", "good", "bad", env={"NDBISECT_DIFF_MEMORY": "0"})
+    assert status == 2 and (phrase in output or "damaged" in output)
+
+
+def test_the_writer_never_makes_a_bomb():
+    """The limit rests on the level at which the writer deflates."""
+    assert len(zlib.compress(bytes(16 * MIB), 1)) * 256 > 16 * MIB
