@@ -54,7 +54,7 @@ static const char *mode_values(struct arena *arena, const struct trace *trace, c
     struct map seen = {0};
     LIST(const char *) values = {0};
     for (const struct trace_file *process = trace->processes.items;
-         process < trace->processes.items + trace->processes.count; process++) {
+         process && process < trace->processes.items + trace->processes.count; process++) {
         for (size_t i = 0; i < process->ops.count; i++) {
             const struct op_info *info = process->ops.items[i].info;
             void **known = map_slot(&seen, hash_pointer(0, info->mode));

@@ -4,6 +4,7 @@
 #include "lines/frames.h"
 #include "lines/source_text.h"
 #include "notebook/notebook.h"
+#include "trace/families.h"
 #include "trace/writer.h"
 #include "util/hash.h"
 #include "util/text.h"
@@ -152,15 +153,14 @@ static const struct call_site *resolve_site(struct resolver *resolver, struct po
 }
 
 /* A process gets its launch's checksums, beside those of its scripts. */
-static void take_notes(struct resolver *resolver, struct trace *trace, const struct trace_file *launch)
+static void take_notes(struct resolver *resolver, struct trace *trace, const struct family *family)
 {
-    for (const struct trace_note *note = launch->notes.items;
-         note < launch->notes.items + launch->notes.count; note++) {
+    for (size_t i = 0; i < family->launch->notes.count; i++) {
+        const struct trace_note *note = &family->launch->notes.items[i];
         if (starts_with(note->key, "code."))
             *map_slot(&resolver->known, hash_text(0, note->key)) = (void *)note->value;
-        for (size_t i = 0; starts_with(note->key, "source.") && i < trace->processes.count; i++)
-            if (launch_owns(launch, &trace->processes.items[i]))
-                LIST_ADD(trace->processes.items[i].notes, *note);
+        for (size_t j = 0; starts_with(note->key, "source.") && j < family->processes.count; j++)
+            LIST_ADD(trace->processes.items[family->processes.items[j]].notes, *note);
     }
 }
 
@@ -199,8 +199,10 @@ void lines_apply(struct trace *trace)
     cells_apply(trace);
     if (trace->native_sites.count == 0)
         return;
+    struct families families = families_find(trace);
     for (size_t i = 0; i < trace->launches.count; i++)
-        take_notes(&resolver, trace, &trace->launches.items[i]);
+        take_notes(&resolver, trace, family_of(&families, &trace->launches.items[i]));
+    families_free(&families);
     for (size_t i = 0; i < trace->native_sites.count; i++) {
         const struct call_site *recorded = trace->native_sites.items[i];
         *map_slot(&sites, (uintptr_t)recorded) = (void *)resolve_site(&resolver, trace->pool, recorded);

@@ -2,6 +2,7 @@
  * the Python probe records as "<cell HASH>". */
 #include "notebook/notebook.h"
 #include "trace/cells.h"
+#include "trace/families.h"
 #include "util/hash.h"
 
 #include <glob.h>
@@ -209,17 +210,16 @@ static void add_note(struct naming *naming, struct trace_file *process, const ch
     LIST_ADD(process->notes, (struct trace_note){intern(naming, key, strlen(key)), value});
 }
 
-static void name_launch(struct trace *trace, const struct trace_file *launch)
+static void name_launch(struct trace *trace, const struct family *family)
 {
+    const struct trace_file *launch = family->launch;
     struct naming naming = {trace, launch};
     const char *notebook = file_note(launch, "launch.notebook");
     for (size_t i = 0; i < launch->notes.count; i++)
         if (starts_with(launch->notes.items[i].key, NOTE_PREFIX))
             learn(&naming, launch->notes.items[i].key + strlen(NOTE_PREFIX), launch->notes.items[i].value);
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        struct trace_file *process = &trace->processes.items[i];
-        if (!launch_owns(launch, process))
-            continue;
+    for (size_t i = 0; i < family->processes.count; i++) {
+        struct trace_file *process = &trace->processes.items[family->processes.items[i]];
         if (file_note(process, "python.version"))
             name_frames(&naming, process);
         if (notebook)
@@ -236,8 +236,10 @@ static void name_launch(struct trace *trace, const struct trace_file *launch)
 
 void cells_apply(struct trace *trace)
 {
+    struct families families = families_find(trace);
     for (size_t i = 0; i < trace->launches.count; i++)
-        name_launch(trace, &trace->launches.items[i]);
+        name_launch(trace, family_of(&families, &trace->launches.items[i]));
+    families_free(&families);
 }
 
 static const char *text_in(struct arena *arena, const char *path, unsigned long checksum)

@@ -1,7 +1,9 @@
 #include "trace/attempts.h"
 
+#include "trace/ceilings.h"
 #include "trace/coverage.h"
 #include "trace/describe.h"
+#include "trace/families.h"
 #include "trace/named_regions.h"
 #include "util/hash.h"
 
@@ -14,13 +16,11 @@ static struct attempt_mark mark_of(const struct trace_file *file)
     return mark;
 }
 
-static void add_attempt(struct trace *trace, const struct trace_file *file)
+static void add_attempt(struct trace *trace, struct map *seen, const struct trace_file *file)
 {
     struct attempt_mark mark = mark_of(file);
-    for (size_t i = 0; i < trace->attempts.count; i++)
-        if (attempt_compare(trace->attempts.items[i].mark, mark) == 0)
-            return;
-    LIST_ADD(trace->attempts, (struct job_attempt){mark});
+    if (!map_increment(seen, hash_bytes(0, &mark, sizeof mark)))
+        LIST_ADD(trace->attempts, (struct job_attempt){mark});
 }
 
 static int by_mark(const void *left, const void *right)
@@ -29,12 +29,10 @@ static int by_mark(const void *left, const void *right)
                            ((const struct job_attempt *)right)->mark);
 }
 
-static bool belongs(const struct trace *trace, const struct trace_file *file, struct attempt_mark mark)
+static bool belongs(const struct families *families, const struct trace_file *file, struct attempt_mark mark)
 {
-    for (size_t i = 0; name_is_launch(file->name) && i < trace->processes.count; i++)
-        if (launch_owns(file, &trace->processes.items[i]))
-            return true;
-    return attempt_compare(mark_of(file), mark) == 0;
+    return (name_is_launch(file->name) && family_of(families, file)->processes.count > 0) ||
+           attempt_compare(mark_of(file), mark) == 0;
 }
 
 static void show_attempt(struct trace *trace, size_t index)
@@ -47,10 +45,12 @@ static void show_attempt(struct trace *trace, size_t index)
     trace->attempt = index;
     for (int launches = 0; launches < 2; launches++) {
         size_t kept = 0;
+        struct families families =
+            families_find(&(struct trace){.processes = {trace->processes.items, trace->processes.count}});
         for (size_t i = 0; i < trace->aside.count; i++) {
             const struct trace_file file = trace->aside.items[i];
             if (name_is_launch(file.name) != launches ||
-                !belongs(trace, &file, trace->attempts.items[index].mark)) {
+                !belongs(&families, &file, trace->attempts.items[index].mark)) {
                 trace->aside.items[kept++] = file;
             } else if (launches) {
                 LIST_ADD(trace->launches, file);
@@ -61,6 +61,7 @@ static void show_attempt(struct trace *trace, size_t index)
             }
         }
         trace->aside.count = kept;
+        families_free(&families);
     }
     trace_sort_processes(trace);
 }
@@ -70,6 +71,8 @@ static void show_attempt(struct trace *trace, size_t index)
 static uint64_t hash_beginning(const struct trace *trace)
 {
     uint64_t sum = 0;
+    if (trace->processes.count == 0)
+        return sum;
     const struct trace_file *process = trace->processes.items, *end = process + trace->processes.count;
     while (process < end && process_steps(process) == 0)
         process++;
@@ -120,24 +123,29 @@ static size_t choose(struct trace *trace)
     return (size_t)(best - trace->attempts.items);
 }
 
-void attempts_find(struct trace *trace)
+bool attempts_find(struct trace *trace, struct error *error)
 {
+    struct map seen = {0};
     for (size_t i = 0; i < trace->processes.count; i++)
-        add_attempt(trace, &trace->processes.items[i]);
+        add_attempt(trace, &seen, &trace->processes.items[i]);
     /* Without the launcher, every command of a shell makes a launch. */
     for (size_t i = 0; i < trace->launches.count; i++)
         if (!strstr(trace->launches.items[i].name, COMMAND_SEPARATOR))
-            add_attempt(trace, &trace->launches.items[i]);
+            add_attempt(trace, &seen, &trace->launches.items[i]);
+    map_free(&seen);
     if (trace->attempts.count < 2) {
         trace->attempts.count = 0;
-        return;
+        return true;
     }
+    if (!attempts_within_ceilings(trace, error))
+        return false;
     LIST_SORT(trace->attempts, by_mark);
     for (size_t i = 0; i < trace->attempts.count; i++) {
         show_attempt(trace, i);
         measure_attempt(trace, &trace->attempts.items[i]);
     }
     show_attempt(trace, choose(trace));
+    return true;
 }
 
 bool attempts_take(struct trace *trace, long number, struct error *error)
@@ -150,7 +158,7 @@ bool attempts_take(struct trace *trace, long number, struct error *error)
     trace->attempt_asked_for = true;
     named_regions_free(trace->regions);
     trace->regions = named_regions_find(trace);
-    return true;
+    return regions_within_ceilings(trace, error);
 }
 
 const char *attempts_describe_choice(struct arena *arena, const struct trace *trace)

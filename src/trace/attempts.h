@@ -5,7 +5,7 @@
 
 /* Lists the attempts, and sets the files of all but one aside. That one is the best to compare:
  * the one that got furthest, of those that began as the job did. */
-void attempts_find(struct trace *trace);
+bool attempts_find(struct trace *trace, struct error *error);
 
 /* Shows another, counted from 1. Does nothing to a trace with only one. */
 bool attempts_take(struct trace *trace, long number, struct error *error);

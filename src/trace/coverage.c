@@ -2,6 +2,7 @@
 
 #include "trace/attempts.h"
 #include "trace/describe.h"
+#include "trace/families.h"
 #include "trace/marks.h"
 #include "trace/names.h"
 #include "trace/wrappers.h"
@@ -13,14 +14,14 @@ struct audit {
     struct arena *arena;
     struct coverage *coverage;
     bool far_enough; /* it finished the steps that matter, so how it ended does not */
+    struct families families;
+    struct map told;
 };
 
 static void keep_problem(struct audit *audit, const char *problem)
 {
-    for (size_t i = 0; i < audit->coverage->problems.count; i++)
-        if (strcmp(audit->coverage->problems.items[i], problem) == 0)
-            return;
-    LIST_ADD(audit->coverage->problems, problem);
+    if (!map_increment(&audit->told, hash_text(0, problem)))
+        LIST_ADD(audit->coverage->problems, problem);
 }
 
 static void add_cutoff(struct audit *audit, const char *problem)
@@ -59,17 +60,6 @@ static bool audit_file(struct audit *audit, const struct trace_file *file)
     return file->state.version != 0;
 }
 
-/* What a command does once it has made its steps is not recorded, and how it ends then is a matter of timing.
- */
-static bool made_its_steps(const struct trace *trace, const struct trace_file *launch)
-{
-    for (size_t i = 0; i < trace->processes.count; i++)
-        if (trace->processes.items[i].state.ending == ENDING_STEPS &&
-            launch_owns(launch, &trace->processes.items[i]))
-            return true;
-    return false;
-}
-
 /* Returns whether its command ended well. */
 static bool audit_launch(struct audit *audit, const struct trace_file *launch)
 {
@@ -78,15 +68,14 @@ static bool audit_launch(struct audit *audit, const struct trace_file *launch)
     const char *unobserved = file_note(launch, "launch.unobserved");
     if (unobserved && audit->trace->op_count == 0)
         add_problem(audit, "%s", unobserved);
-    uint64_t present = 0;
-    for (size_t i = 0; i < audit->trace->processes.count; i++)
-        present += launch_owns(launch, &audit->trace->processes.items[i]);
-    for (size_t i = 0; i < audit->trace->aside.count; i++)
-        present += launch_owns(launch, &audit->trace->aside.items[i]);
+    const struct family *family = family_of(&audit->families, launch);
+    uint64_t present = family->processes.count + family->aside;
     if (present < launch->state.progress)
         add_problem(audit, "the files of %s are missing",
                     words_count(audit->arena, launch->state.progress - present, "process"));
-    if (ended_well(&launch->state) || made_its_steps(audit->trace, launch))
+    /* What a command does once it has made its steps is not recorded, and how it ends then is a matter of
+     * timing. */
+    if (ended_well(&launch->state) || family->made_its_steps)
         return true;
     if (file_note(launch, "launch.failure"))
         add_cutoff(audit, file_note(launch, "launch.failure"));
@@ -98,10 +87,8 @@ static bool audit_launch(struct audit *audit, const struct trace_file *launch)
 
 static void audit_process(struct audit *audit, const struct trace_file *process, bool commands_ended_well)
 {
-    const struct trace_file *launch = NULL;
-    for (size_t i = 0; i < audit->trace->launches.count; i++)
-        if (launch_owns(&audit->trace->launches.items[i], process))
-            launch = &audit->trace->launches.items[i];
+    const struct family *family = family_of(&audit->families, process);
+    const struct trace_file *launch = family->launch;
     if (!launch)
         add_problem(audit, "the file that says how the command ended is missing");
     if (!audit_file(audit, process))
@@ -124,7 +111,7 @@ static void audit_process(struct audit *audit, const struct trace_file *process,
     if (ended_well(&process->state) || !commands_ended_well)
         return;
     /* At --steps the launcher ends whatever is left, in no gentle way. */
-    if (!launch || process->state.progress > 0 || !made_its_steps(audit->trace, launch))
+    if (!launch || process->state.progress > 0 || !family->made_its_steps)
         add_cutoff(audit, arena_format(audit->arena, "process %lld (rank %d) %s",
                                        file_number(process, "process.pid", 0), process->rank,
                                        describe_ending(audit->arena, &process->state)));
@@ -133,17 +120,14 @@ static void audit_process(struct audit *audit, const struct trace_file *process,
 static void audit_ranks(struct audit *audit)
 {
     const struct trace *trace = audit->trace;
-    int world_size = 0, first_missing = 0;
+    int world_size = 0, first_missing = extent_next_rank(&audit->coverage->extent, 0);
     for (size_t i = 0; i < trace->processes.count; i++) {
         const struct trace_file *process = &trace->processes.items[i];
         world_size = process->world_size > world_size ? process->world_size : world_size;
         audit->coverage->ranks += i == 0 || process->rank != process[-1].rank;
-        while (first_missing < process->rank && !extent_has_rank(&audit->coverage->extent, first_missing))
-            first_missing++;
-        first_missing += process->rank == first_missing;
+        if (process->rank == first_missing)
+            first_missing = extent_next_rank(&audit->coverage->extent, first_missing + 1);
     }
-    while (first_missing < world_size && !extent_has_rank(&audit->coverage->extent, first_missing))
-        first_missing++;
     if (first_missing >= world_size)
         return;
     add_problem(audit, "rank %d is missing: the trace holds %d of %d ranks", first_missing,
@@ -192,7 +176,7 @@ void coverage_measure_steps(const struct trace *trace, uint32_t steps, struct ar
                             struct coverage *coverage)
 {
     uint32_t finished = trace_finished_steps(trace);
-    struct audit audit = {trace, arena, coverage, steps > 0 && finished >= steps};
+    struct audit audit = {trace, arena, coverage, steps > 0 && finished >= steps, families_find(trace)};
     struct map gap_indexes = {0};
     bool commands_ended_well = true;
     *coverage = (struct coverage){.finished = finished, .full_step = UINT32_MAX};
@@ -236,6 +220,8 @@ void coverage_measure_steps(const struct trace *trace, uint32_t steps, struct ar
         add_problem(&audit,
                     "no ops were recorded: no probe found a framework or a numeric library at work "
                     "(`ndbisect doctor -- COMMAND` shows what attaches; trace a container from inside)");
+    families_free(&audit.families);
+    map_free(&audit.told);
 }
 
 void coverage_free(struct coverage *coverage)

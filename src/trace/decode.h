@@ -6,6 +6,12 @@
 
 void trace_file_free(struct trace_file *file);
 
+/* lookup.c: keeps file_note quick among many notes. */
+void notes_index(struct arena *arena, struct trace_file *file);
+
+/* lookup.c: names a process among those of all hosts. */
+uint64_t process_key(const struct trace_file *on_same_host, long long pid);
+
 struct block_position {
     uint64_t slot, sequence;
 };

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -147,6 +148,18 @@ bool extent_has_rank(const struct extent *extent, int rank)
 {
     bool found = !extent->texts[EXTENT_RANKS];
     return found || (find_rank(extent->texts[EXTENT_RANKS], rank, &found) && found);
+}
+
+int extent_next_rank(const struct extent *extent, int from)
+{
+    const char *list = extent->texts[EXTENT_RANKS];
+    uint32_t next = list ? INT_MAX : (uint32_t)from;
+    for (uint32_t first, last; list && (list = read_range(list, &first, &last));
+         list = *list == ',' ? list + 1 : NULL) {
+        first = first > (uint32_t)from ? first : (uint32_t)from;
+        next = first <= last && first < next ? first : next;
+    }
+    return (int)next;
 }
 
 bool extent_has_op(const struct extent *extent, const char *name, const struct call_site *site)

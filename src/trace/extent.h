@@ -56,6 +56,9 @@ const char *detail_name(enum detail detail);
 
 bool extent_has_step(const struct extent *extent, uint32_t step);
 bool extent_has_rank(const struct extent *extent, int rank);
+
+/* The first that it has from that one on, or INT_MAX. */
+int extent_next_rank(const struct extent *extent, int from);
 bool extent_has_op(const struct extent *extent, const char *name, const struct call_site *site);
 
 static inline bool extent_filters_ops(const struct extent *extent)

@@ -1,15 +1,50 @@
 /* Small questions about a trace that has been read. */
+#include "trace/decode.h"
 #include "trace/names.h"
-#include "trace/trace.h"
+#include "util/hash.h"
 
 #include <string.h>
 
+enum {
+    FEW_NOTES = 256
+};
+
+/* Of the notes that were read; more may be added behind them. */
+struct note_index {
+    size_t covered, count;
+    struct trace_note last[]; /* of each key, sorted */
+};
+
+static int by_key(const void *a, const void *b)
+{
+    return strcmp(((const struct trace_note *)a)->key, ((const struct trace_note *)b)->key);
+}
+
+void notes_index(struct arena *arena, struct trace_file *file)
+{
+    if (file->notes.count <= FEW_NOTES)
+        return;
+    struct note_index *index =
+        arena_allocate(arena, 1, sizeof *index + file->notes.count * sizeof *index->last);
+    struct map seen = {0};
+    for (size_t i = index->covered = file->notes.count; i-- > 0;)
+        if (!map_increment(&seen, (uintptr_t)file->notes.items[i].key))
+            index->last[index->count++] = file->notes.items[i];
+    map_free(&seen);
+    sort(index->last, index->count, sizeof *index->last, by_key);
+    file->note_index = index;
+}
+
 const char *file_note(const struct trace_file *file, const char *key)
 {
-    for (size_t i = file->notes.count; i-- > 0;)
+    const struct note_index *index = file->note_index;
+    for (size_t i = file->notes.count; i-- > (index ? index->covered : 0);)
         if (strcmp(file->notes.items[i].key, key) == 0)
             return file->notes.items[i].value;
-    return NULL;
+    const struct trace_note *note =
+        index ? bsearch(&(struct trace_note){key}, index->last, index->count, sizeof *index->last, by_key)
+              : NULL;
+    return note ? note->value : NULL;
 }
 
 long long file_number(const struct trace_file *file, const char *key, long long otherwise)
@@ -26,6 +61,11 @@ const char *trace_note(const struct trace *trace, const char *key)
     for (size_t i = 0; i < trace->processes.count && !value; i++)
         value = file_note(&trace->processes.items[i], key);
     return value;
+}
+
+uint64_t process_key(const struct trace_file *on_same_host, long long pid)
+{
+    return hash_mix(hash_pointer(0, file_note(on_same_host, "host")), (uint64_t)pid);
 }
 
 bool launch_owns(const struct trace_file *launch, const struct trace_file *process)

@@ -1,7 +1,9 @@
 #include "trace/named_regions.h"
 
+#include "trace/ceilings.h"
 #include "trace/coverage.h"
 #include "trace/decode.h"
+#include "trace/families.h"
 #include "trace/marks.h"
 #include "util/hash.h"
 
@@ -10,6 +12,7 @@ struct interval {
     size_t region;
     const struct mark *begin, *end; /* the end is NULL while it is open */
     uint32_t first_mark, end_mark;
+    uintptr_t outer; /* 1 + the index of the one of its name that was open when it began */
 };
 
 struct intervals {
@@ -62,29 +65,29 @@ static struct intervals pair_marks(const struct trace *trace, struct named_regio
                                    const struct trace_file *file)
 {
     struct intervals intervals = {0};
-    struct map uses = {0};
+    struct map uses = {0}, innermost = {0};
     uint32_t number = 0;
     for (size_t i = 0; i < file->marks.count; i++) {
         const struct mark *mark = &file->marks.items[i];
         number += mark->kind != MARK_SEEN;
+        void **open = map_slot(&innermost, (uintptr_t)mark->name);
         if (mark->kind == MARK_BEGIN) {
             size_t region =
                 find_or_add(trace, regions, file, mark, map_increment(&uses, (uintptr_t)mark->name));
-            LIST_ADD(intervals, (struct interval){region, mark, NULL, number, UINT32_MAX});
-        }
-        for (size_t j = intervals.count; mark->kind == MARK_END && j-- > 0;) {
-            struct interval *interval = &intervals.items[j];
-            if (interval->end || interval->begin->name != mark->name)
-                continue;
+            LIST_ADD(intervals, (struct interval){region, mark, NULL, number, UINT32_MAX, (uintptr_t)*open});
+            *open = (void *)intervals.count;
+        } else if (mark->kind == MARK_END && *open && intervals.items) {
+            struct interval *interval = &intervals.items[(uintptr_t)*open - 1];
             interval->end = mark;
             interval->end_mark = number;
             regions->all.items[interval->region].facts[AT_END] = mark->facts;
-            break;
+            *open = (void *)interval->outer;
         }
     }
     for (size_t i = 0; i < intervals.count; i++)
         regions->all.items[intervals.items[i].region].open |= !intervals.items[i].end;
     map_free(&uses);
+    map_free(&innermost);
     return intervals;
 }
 
@@ -99,44 +102,82 @@ static struct stretch stretch_between(const struct trace_file *process, const st
                             end ? end->step : process_steps(process)};
 }
 
-/* Where the process first worked after a mark from outside, whose order is its number. */
-static const struct mark *first_sight(const struct trace_file *process, const struct mark *outside)
+/* The marks by which a process saw more of its launch's marks than before. */
+struct sights {
+    struct sight {
+        uint64_t seen;
+        const struct mark *mark;
+    } * items;
+    size_t count, capacity;
+};
+
+static struct sights find_sights(const struct trace_file *process)
 {
-    for (size_t i = 0; outside && i < process->marks.count; i++) {
+    struct sights sights = {0};
+    for (size_t i = 0; i < process->marks.count; i++) {
         const struct mark *mark = &process->marks.items[i];
-        if (mark->kind == MARK_SEEN && strtoull(mark->name, NULL, 10) >= outside->order)
-            return mark;
+        uint64_t seen = strtoull(mark->name, NULL, 10);
+        if (mark->kind == MARK_SEEN && (sights.count == 0 || seen > sights.items[sights.count - 1].seen))
+            LIST_ADD(sights, (struct sight){seen, mark});
     }
-    return NULL;
+    return sights;
+}
+
+/* Where the process first worked after a mark from outside, whose order is its number. */
+static const struct mark *first_sight(const struct sights *sights, const struct mark *outside)
+{
+    size_t low = 0, high = sights->count;
+    while (outside && low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (sights->items[middle].seen < outside->order)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return outside && low < sights->count ? sights->items[low].mark : NULL;
 }
 
 static void add_from_outside(const struct trace *trace, struct named_regions *regions,
-                             const struct trace_file *launch)
+                             const struct trace_file *launch, const struct family *family)
 {
     struct intervals intervals = pair_marks(trace, regions, launch);
-    for (size_t i = 0; i < intervals.count; i++) {
-        const struct interval *interval = &intervals.items[i];
-        for (size_t j = 0; j < trace->processes.count; j++) {
-            const struct trace_file *process = &trace->processes.items[j];
-            const struct mark *begin =
-                launch_owns(launch, process) ? first_sight(process, interval->begin) : NULL;
-            const struct mark *end = first_sight(process, interval->end);
+    for (size_t i = 0; intervals.count > 0 && i < family->processes.count; i++) {
+        const struct trace_file *process = &trace->processes.items[family->processes.items[i]];
+        struct sights sights = find_sights(process);
+        for (const struct interval *interval = intervals.items; interval < intervals.items + intervals.count;
+             interval++) {
+            const struct mark *begin = first_sight(&sights, interval->begin),
+                              *end = first_sight(&sights, interval->end);
             if (begin && begin != end)
                 LIST_ADD(regions->all.items[interval->region].stretches,
                          stretch_between(process, begin, end));
         }
+        free(sights.items);
     }
     free(intervals.items);
 }
 
-static bool descends_from(const struct trace_file *process, const struct trace_file *ancestor)
+struct descendant {
+    const struct trace_file *process;
+    const struct descendant *next;
+};
+
+struct lineage {
+    struct map descendants; /* by process_key */
+    struct arena arena;
+    uint64_t looks, stretches; /* what they have cost so far */
+};
+
+static void add_to_ancestors(struct lineage *lineage, const struct trace_file *process)
 {
     char *list = (char *)file_note(process, "process.ancestors");
-    long long wanted = file_number(ancestor, "process.pid", 0);
-    for (long long pid; list && (pid = strtoll(list, &list, 10)) > 0;)
-        if (pid == wanted)
-            return file_note(process, "host") == file_note(ancestor, "host");
-    return false;
+    long long pid;
+    for (int i = 0; i < MOST_ANCESTORS_READ && list && (pid = strtoll(list, &list, 10)) > 0; i++) {
+        void **slot = map_slot(&lineage->descendants, process_key(process, pid));
+        const struct descendant *last = *slot;
+        if (!last || last->process != process)
+            *slot = arena_copy(&lineage->arena, &(struct descendant){process, last}, sizeof *last);
+    }
 }
 
 static bool was_open(const struct interval *interval, uint64_t time)
@@ -146,8 +187,8 @@ static bool was_open(const struct interval *interval, uint64_t time)
 
 /* A process that is started in a region belongs to it as a whole. One that a shared fixture starts may serve
  * any test. */
-static void add_child(struct named_regions *regions, const struct intervals *intervals,
-                      const struct trace_file *child)
+static void add_child(struct named_regions *regions, struct lineage *lineage,
+                      const struct intervals *intervals, const struct trace_file *child)
 {
     uint64_t born = (uint64_t)file_number(child, NOTE_BORN, 0);
     bool shared = false, owned = false;
@@ -159,30 +200,38 @@ static void add_child(struct named_regions *regions, const struct intervals *int
         if (!shared && was_open(&intervals->items[i], born)) {
             LIST_ADD(region->stretches, stretch_between(child, &(struct mark){0}, NULL));
             owned = true;
+            lineage->stretches++;
         }
         region->older_worker |= !owned && child->ops.count > 0 && born < intervals->items[i].begin->time;
     }
+    lineage->looks += intervals->count;
+    regions->too_many = lineage->looks >> MARK_CHILD_BITS || lineage->stretches > MOST_STRETCHES;
 }
 
+/* Of the tests and fixtures that are open after a mark, the one that began last decides. */
 static void place_inflows(const struct named_regions *regions, const struct intervals *intervals,
                           const struct trace_file *process)
 {
     bool *in_test = allocate(process->marks.count + 1, sizeof *in_test);
-    for (size_t i = 0; i < intervals->count; i++) {
-        const struct interval *interval = &intervals->items[i];
-        enum region_kind kind = regions->all.items[interval->region].kind;
-        for (size_t j = interval->first_mark;
-             kind != REGION_OF_USER && j < interval->end_mark && j <= process->marks.count; j++)
-            in_test[j] = kind == REGION_OF_TEST;
+    size_t *open = allocate(intervals->count, sizeof *open), depth = 0;
+    for (size_t mark = 0, next = 0; mark <= process->marks.count; mark++) {
+        for (; next < intervals->count && intervals->items[next].first_mark <= mark; next++)
+            if (regions->all.items[intervals->items[next].region].kind != REGION_OF_USER)
+                open[depth++] = next;
+        while (depth > 0 && intervals->items[open[depth - 1]].end_mark <= mark)
+            depth--;
+        in_test[mark] =
+            depth > 0 && regions->all.items[intervals->items[open[depth - 1]].region].kind == REGION_OF_TEST;
     }
     for (size_t i = 0; i < process->inflows.count; i++) {
         struct inflow *inflow = &process->inflows.items[i];
         inflow->in_test = inflow->marks <= process->marks.count && in_test[inflow->marks];
     }
+    free(open);
     free(in_test);
 }
 
-static void add_own(const struct trace *trace, struct named_regions *regions,
+static void add_own(const struct trace *trace, struct named_regions *regions, struct lineage *lineage,
                     const struct trace_file *process)
 {
     struct intervals intervals = pair_marks(trace, regions, process);
@@ -194,9 +243,10 @@ static void add_own(const struct trace *trace, struct named_regions *regions,
         LIST_ADD(regions->all.items[interval->region].stretches, stretch);
     }
     place_inflows(regions, &intervals, process);
-    for (size_t i = 0; intervals.count > 0 && i < trace->processes.count; i++)
-        if (descends_from(&trace->processes.items[i], process))
-            add_child(regions, &intervals, &trace->processes.items[i]);
+    const struct descendant *child =
+        map_get(&lineage->descendants, process_key(process, file_number(process, "process.pid", 0)));
+    for (; intervals.count > 0 && child && !regions->too_many; child = child->next)
+        add_child(regions, lineage, &intervals, child->process);
     free(intervals.items);
 }
 
@@ -210,10 +260,18 @@ static int by_process(const void *left, const void *right)
 struct named_regions *named_regions_find(const struct trace *trace)
 {
     struct named_regions *regions = allocate(1, sizeof *regions);
+    struct families families = families_find(trace);
     for (size_t i = 0; i < trace->launches.count; i++)
-        add_from_outside(trace, regions, &trace->launches.items[i]);
+        add_from_outside(trace, regions, &trace->launches.items[i],
+                         family_of(&families, &trace->launches.items[i]));
+    families_free(&families);
+    struct lineage lineage = {0};
+    for (size_t i = trace->processes.count; i-- > 0;)
+        add_to_ancestors(&lineage, &trace->processes.items[i]);
     for (size_t i = 0; i < trace->processes.count; i++)
-        add_own(trace, regions, &trace->processes.items[i]);
+        add_own(trace, regions, &lineage, &trace->processes.items[i]);
+    map_free(&lineage.descendants);
+    arena_free(&lineage.arena);
     for (size_t i = 0; i < regions->all.count; i++)
         LIST_SORT(regions->all.items[i].stretches, by_process);
     return regions;

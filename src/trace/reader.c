@@ -1,5 +1,6 @@
 /* Reads a trace directory. */
 #include "trace/attempts.h"
+#include "trace/ceilings.h"
 #include "trace/decode.h"
 #include "trace/format.h"
 #include "trace/named_regions.h"
@@ -68,6 +69,7 @@ static bool read_file(struct trace *trace, const char *name, struct read_meter *
         trace_file_free(&file);
         return false;
     }
+    notes_index(&trace->arena, &file);
     file.rank = bounded(file_number(&file, "process.rank", 0));
     file.world_size = bounded(file_number(&file, "process.world_size", 0));
     if (name_is_launch(name)) {
@@ -113,11 +115,6 @@ const struct wrapper *wrapper_in(const char *directory)
     return NULL;
 }
 
-static uint64_t process_key(const struct trace_file *on_same_host, long long pid)
-{
-    return hash_mix(hash_pointer(0, file_note(on_same_host, "host")), (uint64_t)pid);
-}
-
 /* Where only the framework knew a process's rank, the workers that it spawned could not. */
 static void inherit_ranks(struct trace *trace)
 {
@@ -149,22 +146,41 @@ void trace_file_free(struct trace_file *file)
     free(file->rows.items);
 }
 
+static uint64_t job_key(const struct trace_file *file)
+{
+    return hash_bytes(0, file->name, strcspn(file->name, "-"));
+}
+
 /* With the library exported to a whole shell session, every `ls` leaves a launch of its own. */
 static void drop_idle_launches(struct trace *trace)
 {
+    struct map jobs = {0};
+    for (size_t i = 0; i < trace->processes.count; i++)
+        map_increment(&jobs, job_key(&trace->processes.items[i]));
     size_t kept = 0;
     for (size_t i = 0; i < trace->launches.count; i++) {
         struct trace_file *launch = &trace->launches.items[i];
         bool wanted = trace->processes.count == 0 || launch->state.progress > 0 || launch->state.failure ||
-                      launch->damage;
-        for (size_t j = 0; j < trace->processes.count && !wanted; j++)
-            wanted = names_share_job(launch->name, trace->processes.items[j].name);
+                      launch->damage || map_get(&jobs, job_key(launch));
         if (wanted)
             trace->launches.items[kept++] = *launch;
         else
             trace_file_free(launch);
     }
     trace->launches.count = kept;
+    map_free(&jobs);
+}
+
+static bool relate_files(struct trace *trace, struct error *error)
+{
+    inherit_ranks(trace);
+    trace_sort_processes(trace);
+    drop_idle_launches(trace);
+    if (!files_within_ceilings(trace, error) || !attempts_find(trace, error))
+        return false;
+    trace->wrapper = wrapper_in(trace->path);
+    trace->regions = named_regions_find(trace);
+    return regions_within_ceilings(trace, error);
 }
 
 static uint64_t total_size(struct trace *trace, const struct stored_listing *listing)
@@ -199,17 +215,10 @@ static struct trace *read_trace(const char *path, struct pool *pool, enum read_d
             if (name_is_launch(listing.names.items[i]) == launches)
                 good = read_file(trace, listing.names.items[i], &meter, error);
     free(listing.names.items);
-    if (!good) {
-        trace_free(trace);
-        return NULL;
-    }
-    inherit_ranks(trace);
-    trace_sort_processes(trace);
-    drop_idle_launches(trace);
-    attempts_find(trace);
-    trace->wrapper = wrapper_in(path);
-    trace->regions = named_regions_find(trace);
-    return trace;
+    if (good && relate_files(trace, error))
+        return trace;
+    trace_free(trace);
+    return NULL;
 }
 
 struct trace *trace_read(const char *path, struct pool *pool, const struct read_progress *progress,

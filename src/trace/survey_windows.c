@@ -78,6 +78,7 @@ static struct trace_file copy_file(const struct trace_file *file)
                               file->state,
                               file->damage,
                               file->ops_lost,
+                              .note_index = file->note_index,
                               .last_step = file->last_step,
                               .step_offset = file->step_offset,
                               .rank = file->rank,

@@ -75,6 +75,7 @@ struct trace_file {
     LIST(struct inflow) inflows;
     LIST(struct mark) marks;
     LIST(struct row_hashes) rows;
+    const struct note_index *note_index; /* NULL if the notes are few */
     int rank;       /* 0 outside a distributed job */
     int world_size; /* 0 if unknown */
 };

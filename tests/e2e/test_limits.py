@@ -88,7 +88,9 @@ def member(name, size, kind=tarfile.REGTYPE):
 
 
 def packed_zeros(name):
-    return lambda path: path.write_bytes(gzip.compress(member(name, 1 << 35)) + gzip.compress(bytes(16 * MIB)) * 2048)
+    return lambda path: path.write_bytes(
+        gzip.compress(member(name, 1 << 35)) + gzip.compress(bytes(16 * MIB)) * 2048
+    )
 
 
 def sparse_archive(path):
@@ -154,3 +156,66 @@ def test_a_file_past_a_limit_is_refused(nd, case):
 def test_the_writer_never_makes_a_bomb():
     """The limit rests on the level at which the writer deflates."""
     assert len(zlib.compress(bytes(16 * MIB), 1)) * 256 > 16 * MIB
+
+
+def files(count, process, launch=lambda number: None):
+    """As an archive, which is quicker to make than so many files."""
+
+    def make(path, _):
+        parts = [(LAUNCH, tb.trace_file(tb.LAUNCH, b""))]
+        for number in range(count):
+            name, body = process(number)
+            parts += [(name, tb.trace_file(tb.PROCESS, body))]
+            parts += [(launch(number), parts[0][1])] if launch(number) else []
+        members = (member(name, len(data)) + data + bytes(-len(data) % 512) for name, data in parts)
+        path.write_bytes(gzip.compress(b"".join(members) + bytes(1024), 1))
+
+    return make
+
+
+def with_notes(make):
+    return lambda path, value: store(path, notes(*make()) + ops(20_000, value))
+
+
+def marks(kind, names, facts=""):
+    return [tb.note(f"mark.{kind}", f"0 0 0 {name}{facts}") for name in names]
+
+
+def outside_marks(path, value):
+    seen = marks("seen", range(MANY))
+    begun = [tb.note("mark.begin", f"{number} 0 0 r{number}") for number in range(MANY)]
+    store(path, notes(*seen) + ops(3, value), launch=notes(*begun))
+
+
+def rank(number):
+    return notes(tb.note("process.rank", number), tb.note("failed.probe", number))
+
+
+MANY = 100_000
+LARGE = {
+    "launches": files(20_000, lambda n: (f"job-{n}+h-1-1-0.ndt", rank(n)), lambda n: f"job-{n}.ndt"),
+    "idle launches": files(20_000, lambda n: (f"job-0+h-{n}-1-0.ndt", b""), lambda n: f"{n}-0.ndt"),
+    "processes": files(20_000, lambda n: (f"job-0+h-{n}-1-0.ndt", ops(1))),
+    "ranks": files(20_000, lambda n: (f"job-0+h-{n}-1-0.ndt", notes(tb.note("process.rank", n)) + ops(1))),
+    "attempts": files(20_000, lambda n: (f"job-0~{n}.0.0+h-1-1-0.ndt", b"")),
+    "settings": with_notes(lambda: [tb.note(f"env.V{n}", n) for n in range(MANY)]),
+    "sources": with_notes(lambda: [tb.note(f"source.{n}.py", n) for n in range(MANY)]),
+    "failures": with_notes(lambda: [tb.note(f"failed.{n}", n) for n in range(MANY)]),
+    "words": lambda path, value: store(path, ops(3, value), notes(*[tb.note("launch.word", "w")] * MANY)),
+    "ends": with_notes(lambda: marks("begin", range(MANY)) + marks("end", ["none"] * MANY)),
+    "nested tests": with_notes(
+        lambda: marks("begin", range(MANY), "\ntest=t.py:1") + marks("end", range(MANY))
+    ),
+    "marks from outside": outside_marks,
+    "a world": with_notes(
+        lambda: [tb.note("process.world_size", 10**9), tb.note("extent.ranks", "0," * 999 + "0")]
+    ),
+}
+
+
+@pytest.mark.parametrize("case", LARGE)
+def test_work_does_not_grow_with_the_square_of_a_count(nd, case):
+    LARGE[case](nd.folder / "a", 0)
+    LARGE[case](nd.folder / "b", 1)
+    assert measured(nd, "show", "a")[0] in (0, 2)
+    assert measured(nd, "diff", "a", "b", "--html", "page.html")[0] in (0, 1, 2)
