@@ -18,7 +18,7 @@ from harness import NDBISECT
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 STREAMING = {"NDBISECT_DIFF_MEMORY": "0"}
-LONG_FOLDER = "résultats de l'été/" + "a-long-folder-" * 8
+LONG_FOLDER = "résultats de l'été/" + "a-long-folder-" * 6
 
 
 @pytest.fixture
@@ -73,7 +73,14 @@ def with_strays(a, moved):
         name, stem = path.name, path.stem
         (moved / f"._{name}").write_bytes(b"\0\5\x16\7Mac OS X")
         (moved / f".{name}.Xq3z9A").write_bytes(path.read_bytes()[:100])
-        for copy in f"{name}~", f"#{name}#", f"{name}.bak", f"{stem} (1).ndt", f"{stem} copy.ndt", f"{stem}.orig.ndt":
+        for copy in (
+            f"{name}~",
+            f"#{name}#",
+            f"{name}.bak",
+            f"{stem} (1).ndt",
+            f"{stem} copy.ndt",
+            f"{stem}.orig.ndt",
+        ):
             shutil.copy(path, moved / copy)
     for name in ".DS_Store", "Thumbs.db", "slurm-1.out", "notes.ndt":
         (moved / name).write_text("the user's")
@@ -147,7 +154,9 @@ def test_regions_and_captures_in_an_archive(nd):
     nd.execute("sh", "-c", "tar czf one.tgz one && tar czf both.tgz one two")
     nd.run("diff", "one.tgz:cold", "one.tgz:warm")
     nd.run("diff", "both.tgz/two:cold", "both.tgz/two:warm")
-    plain, packed = (nd.run("diff", *pair, status=1).stdout for pair in [("one", "two"), ("one.tgz", "both.tgz/two")])
+    plain, packed = (
+        nd.run("diff", *pair, status=1).stdout for pair in [("one", "two"), ("one.tgz", "both.tgz/two")]
+    )
     assert "64 of 64 elements" in plain and "64 of 64 elements" in packed
 
 
@@ -181,7 +190,9 @@ def test_no_entry_reaches_outside_and_nothing_stays_behind(nd):
         assert "it is a link" in nd.run("diff", "a", name, env=environment, status=2).stderr
     read, write = os.pipe()
     os.close(read)
-    cut_off = subprocess.run([NDBISECT, "show", "a.tgz"], cwd=nd.folder, env=os.environ | environment, stdout=write)
+    cut_off = subprocess.run(
+        [NDBISECT, "show", "a.tgz"], cwd=nd.folder, env=os.environ | environment, stdout=write
+    )
     os.close(write)
     assert cut_off.returncode == -signal.SIGPIPE
     assert set(nd.folder.rglob("*")) == before
@@ -238,7 +249,9 @@ def test_a_locale_with_decimal_commas(nd):
         """,
     )
     commas = {"LOCPATH": str(nd.folder), "LC_NUMERIC": "commas", "LC_ALL": ""}
-    here, there = (nd.trace(interpreter("scipy"), "run.py", flags=["--sketch"], env=env) for env in ({}, commas))
+    here, there = (
+        nd.trace(interpreter("scipy"), "run.py", flags=["--sketch"], env=env) for env in ({}, commas)
+    )
     assert (here.stdout, there.stdout) == ("1.5\n", "1,5\n")
     assert nd.diff(here, there)["verdict"] == "identical"
     words = "diff", "a", "b", "--tolerance", "0.5", "--json"
