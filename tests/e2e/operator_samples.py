@@ -72,13 +72,13 @@ class Sweep:
         self.untraced.close()
         self.traced.close()
 
-    def operators(self):
-        return self.untraced.run([], {})[1].split()
-
-    def run_untraced(self, garbage):
-        status, stdout, stderr = self.untraced.run([garbage, "plan.json"], {})
+    def run_untraced(self, *arguments):
+        status, stdout, stderr = self.untraced.run(arguments, {})
         assert status == 0, f"exit {status} untraced\n{stdout[-300:]}\n{stderr}"
-        return results(stdout)
+        return stdout
+
+    def operators(self):
+        return self.run_untraced().split()
 
     def plan(self, operators, skipped=()):
         plan = {"operators": operators, "passes": self.passes, "skipped": skipped}
@@ -119,7 +119,7 @@ class Sweep:
 
     def check(self, operators):
         self.plan(operators)
-        first, second = map(self.run_untraced, GARBAGE)
+        first, second = (results(self.run_untraced(garbage, "plan.json")) for garbage in GARBAGE)
         unstable = differing(first, second)
         stable = {case: result for case, result in first.items() if case not in unstable}
         self.cases |= stable

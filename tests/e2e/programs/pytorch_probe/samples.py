@@ -23,7 +23,9 @@ M_PERTURB = -6
 FOREACH = [
     getattr(samples, f"foreach_{kind}_op_db") for kind in ("unary", "binary", "pointwise", "reduce", "other")
 ]
-OPERATORS = {op.full_name: op for op in itertools.chain(samples.op_db, *FOREACH)}
+OPERATORS = {
+    f"{op.name}.{op.variant_test_name}".rstrip("."): op for op in itertools.chain(samples.op_db, *FOREACH)
+}
 
 
 def seed(number):
