@@ -5,7 +5,8 @@ digest_sources = files(
   'cpu.c', 'digest.c', 'kernel_words.c', 'layout.c', 'sketch.c', 'sketch_compare.c', 'strided.c', 'tensor.c')
 digest_sources += files('device_plan.c', 'device_ring.c')
 if host_machine.cpu_family() == 'x86_64'
-  digest_sources += files('kernel_avx2.c', 'kernel_avx2_tile.c', 'kernel_ifma.c')
+  digest_sources += files('kernel_avx2.c', 'kernel_avx2_tile.c', 'kernel_ifma.c', 'sketch_floats.c',
+    'sketch_transposed.c')
 endif
 
 if have_cuda

@@ -75,8 +75,9 @@ ALWAYS_INLINE void reals_convert(const struct reals *reals, const char *restrict
 
 #undef CONVERT
 
-/* `count` is at most SKETCH_CHUNK, and at most what is left. */
-ALWAYS_INLINE void reals_read(struct reals *reals, double *values, size_t count)
+/* Where the next `count` lie, still unconverted. `count` is at most SKETCH_CHUNK, and at most what is left.
+ */
+ALWAYS_INLINE const char *reals_take(struct reals *reals, size_t count)
 {
     size_t bytes = count * reals->size;
     if (reals->available < bytes) {
@@ -85,9 +86,15 @@ ALWAYS_INLINE void reals_read(struct reals *reals, double *values, size_t count)
         reals->available += gather_next(&reals->gather, reals->buffer + reals->available,
                                         sizeof reals->buffer - reals->available);
     }
-    for (size_t at = 0; at < bytes; at += CACHE_LINE)
-        prefetch(reals->next + at, PREFETCH_BYTES);
-    reals_convert(reals, reals->next, values, count);
     reals->next += bytes;
     reals->available -= bytes;
+    return reals->next - bytes;
+}
+
+ALWAYS_INLINE void reals_read(struct reals *reals, double *values, size_t count)
+{
+    const char *from = reals_take(reals, count);
+    for (size_t at = 0; at < count * reals->size; at += CACHE_LINE)
+        prefetch(from + at, PREFETCH_BYTES);
+    reals_convert(reals, from, values, count);
 }

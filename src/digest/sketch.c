@@ -4,40 +4,11 @@
 #include "digest/cpu.h"
 #include "digest/float_environment.h"
 #include "digest/reals.h"
-#include "digest/sketch_rules.h"
+#include "digest/sketch_rows.h"
 
-#include <float.h>
-
-/* Four doubles at any address. */
-typedef double quad __attribute__((vector_size(4 * sizeof(double)), aligned(sizeof(double)), may_alias));
-
-enum {
-    QUADS = SKETCH_BUCKETS / 4,
-    BATCH_ROWS = 16
-};
-
-/* Buckets that can be added to with any rotation: bucket b is the sum of slots b and b + SKETCH_BUCKETS. */
-struct ring {
-    double slots[2 * SKETCH_BUCKETS];
-};
-
-ALWAYS_INLINE const quad *weights_of(const struct scatter *scatter)
-{
-    return (const quad *)&sketch_weights[scatter->first_weight];
-}
-
-ALWAYS_INLINE void ring_add(struct ring *ring, const struct scatter *scatter, const quad *sums)
-{
-    quad *slots = (quad *)&ring->slots[scatter->rotation];
-    for (int q = 0; q < QUADS; q++)
-        slots[q] += scatter->sign * sums[q];
-}
-
-ALWAYS_INLINE void ring_read(const struct ring *ring, double *buckets)
-{
-    for (int b = 0; b < SKETCH_BUCKETS; b++)
-        buckets[b] = ring->slots[b] + ring->slots[b + SKETCH_BUCKETS];
-}
+#ifdef __x86_64__
+#include "digest/sketch_floats.h"
+#endif
 
 /* Returns the sum of squares. `values` is padded with zeros to a multiple of SKETCH_BUCKETS. */
 ALWAYS_INLINE double fold(const double *values, size_t count, const quad *weights, quad *sums)
@@ -53,7 +24,7 @@ ALWAYS_INLINE double fold(const double *values, size_t count, const quad *weight
         }
     }
     quad total = (squares[0] + squares[1]) + (squares[2] + squares[3]);
-    return (total[0] + total[1]) + (total[2] + total[3]);
+    return quad_total(&total);
 }
 
 ALWAYS_INLINE void remove_non_finite(double *values, size_t count, struct sketch *sketch)
@@ -101,7 +72,8 @@ ALWAYS_INLINE void read_row(struct reals *reals, uint64_t width, double *buckets
         read_chunk(reals, values, width, (const quad *)sketch_weights, (quad *)buckets, sketch);
         return;
     }
-    struct ring row = {0};
+    struct ring row;
+    ring_clear(&row);
     for (uint64_t done = 0; done < width; done += SKETCH_CHUNK)
         add_chunk(reals, values, smaller(SKETCH_CHUNK, width - done), done / SKETCH_CHUNK, &row, sketch);
     ring_read(&row, buckets);
@@ -135,56 +107,10 @@ ALWAYS_INLINE void read_transposed_rows(struct reals *reals, const struct tensor
         ring_read(&rings[r], buckets[r]);
 }
 
-/* An orthogonal mix (Walsh-Hadamard), so that a change in one bucket, or a row too short to fill them, shows
- * in all. */
-ALWAYS_INLINE void mix_buckets(const double *buckets, quad *mixed)
-{
-    const quad *in = (const quad *)buckets;
-    quad a = in[0] + in[1], b = in[0] - in[1], c = in[2] + in[3], d = in[2] - in[3];
-    quad across[QUADS] = {a + c, b + d, a - c, b - d};
-    for (int q = 0; q < QUADS; q++) {
-        quad x = across[q];
-        x = x * (quad){1, -1, 1, -1} + (quad){x[1], x[0], x[3], x[2]};
-        x = x * (quad){1, 1, -1, -1} + (quad){x[2], x[3], x[0], x[1]};
-        mixed[q] = x / 4;
-    }
-}
-
-/* Adds a triangle wave of each mixed sum, with slope 1 or -1, whose period is the sums' mean size. A small
- * change to a row thus counts in full, with a sign that depends on the row's values. Unlike an absolute
- * value, the wave and its slope average to zero over rows, even similar ones, so a change common to all rows
- * is not amplified. */
-ALWAYS_INLINE void add_unordered(const double *buckets, struct sketch *sketch)
-{
-    _Alignas(sizeof(quad)) double mixed[SKETCH_BUCKETS];
-    mix_buckets(buckets, (quad *)mixed);
-    double sizes[4] = {0};
-    for (int b = 0; b < SKETCH_BUCKETS; b++)
-        sizes[b % 4] += __builtin_fabs(mixed[b]);
-    double period = ((sizes[0] + sizes[1]) + (sizes[2] + sizes[3])) / SKETCH_BUCKETS;
-    if (period < DBL_MIN)
-        return;
-    double frequency = 1 / period;
-#pragma GCC unroll 1
-    for (int b = 0; b < SKETCH_BUCKETS; b++)
-        sketch->unordered[b] += period * triangle_wave(mixed[b] * frequency + sketch_weights[b]);
-}
-
-ALWAYS_INLINE void add_placed(const double *buckets, uint64_t row, struct ring *placed)
-{
-    struct scatter scatter = scatter_of(~row);
-    quad weighted[QUADS];
-    for (int q = 0; q < QUADS; q++)
-        weighted[q] = ((const quad *)buckets)[q] * weights_of(&scatter)[q];
-    ring_add(placed, &scatter, weighted);
-}
-
-/* Takes a batch of rows through each stage, so that the CPU overlaps the rows' long chains of arithmetic. */
 ALWAYS_INLINE void sketch_rows(struct reals *reals, const struct tensor_view *tensor, uint64_t rows,
                                uint64_t width, struct sketch *sketch)
 {
     _Alignas(CACHE_LINE) double buckets[BATCH_ROWS][SKETCH_BUCKETS];
-    struct ring placed = {0};
     for (uint64_t first = 0; first < rows; first += BATCH_ROWS) {
         size_t count = smaller(BATCH_ROWS, rows - first);
         if (is_wide_transpose(tensor))
@@ -192,21 +118,17 @@ ALWAYS_INLINE void sketch_rows(struct reals *reals, const struct tensor_view *te
         else
             for (size_t r = 0; r < count; r++)
                 read_row(reals, width, buckets[r], sketch);
-        for (size_t r = 0; r < count; r++) {
-            add_unordered(buckets[r], sketch);
-            add_placed(buckets[r], first + r, &placed);
-        }
+        add_rows(buckets, first, count, sketch);
     }
-    ring_read(&placed, sketch->placed);
 }
 
-/* Rows of one value are placed like the values of one row. Each is a multiple of 1 or of -1, so `unordered`
- * needs only the total of each kind. */
+/* Rows of one value are placed like the values of one row. */
 ALWAYS_INLINE void sketch_single_values(struct reals *reals, uint64_t rows, struct sketch *sketch)
 {
     _Alignas(CACHE_LINE) double values[SKETCH_CHUNK];
     double sums[SKETCH_BUCKETS] = {0}, sizes[SKETCH_BUCKETS] = {0};
-    struct ring placed = {0};
+    struct ring placed;
+    ring_clear(&placed);
     for (uint64_t done = 0; done < rows; done += SKETCH_CHUNK) {
         size_t count = smaller(SKETCH_CHUNK, rows - done);
         add_chunk(reals, values, count, done / SKETCH_CHUNK, &placed, sketch);
@@ -220,13 +142,12 @@ ALWAYS_INLINE void sketch_single_values(struct reals *reals, uint64_t rows, stru
     }
     ring_read(&placed, sketch->placed);
 
-    double positive = 0, negative = 0;
+    double sum = 0, size = 0;
     for (int b = 0; b < SKETCH_BUCKETS; b++) {
-        positive += (sizes[b] + sums[b]) / 2;
-        negative += (sizes[b] - sums[b]) / 2;
+        sum += sums[b];
+        size += sizes[b];
     }
-    for (int b = 0; b < SKETCH_BUCKETS; b++)
-        sketch->unordered[b] = unordered_of_signs(positive, negative, b);
+    set_unordered_of_values(sum, size, sketch);
 }
 
 ALWAYS_INLINE void sketch_any(const struct tensor_view *tensor, struct sketch *sketch)
@@ -262,17 +183,41 @@ __attribute__((noinline, target("avx2"))) static void sketch_avx2(const struct t
 {
     sketch_any(tensor, sketch);
 }
+
+static bool sketch_as_floats(const struct tensor_view *tensor, struct sketch *sketch)
+{
+    uint64_t width = 1, rows = tensor->ndim ? (uint64_t)tensor->shape[0] : 1;
+    for (int dim = 1; dim < tensor->ndim; dim++)
+        width *= (uint64_t)tensor->shape[dim];
+    if (rows * width <= SKETCH_BUCKETS)
+        return false;
+    if (tensor->dtype == DTYPE_BFLOAT16)
+        return (width == 1 ? rows : width) % SKETCH_BUCKETS == 0 && !is_wide_transpose(tensor) &&
+               sketch_floats(tensor, sketch);
+    if (tensor->dtype != DTYPE_FLOAT32)
+        return false;
+    if (tensor->ndim == 2 && tensor->strides && tensor->strides[0] == 1 && rows >= 4 && width > 1)
+        return sketch_transposed(tensor, sketch);
+    return sketch_floats(tensor, sketch);
+}
+
+static void sketch_fastest(const struct tensor_view *tensor, struct sketch *sketch)
+{
+    if (!cpu_has(CPU_AVX2 | CPU_FMA)) {
+        sketch_portable(tensor, sketch);
+    } else if (!sketch_as_floats(tensor, sketch)) {
+        *sketch = (struct sketch){0};
+        sketch_avx2(tensor, sketch);
+    }
+}
 #else
-#define sketch_avx2 sketch_portable
+#define sketch_fastest sketch_portable
 #endif
 
 void sketch_tensor(const struct tensor_view *tensor, struct sketch *sketch)
 {
     *sketch = (struct sketch){0};
     struct float_environment saved = float_environment_borrow();
-    if (cpu_has(CPU_AVX2))
-        sketch_avx2(tensor, sketch);
-    else
-        sketch_portable(tensor, sketch);
+    sketch_fastest(tensor, sketch);
     float_environment_restore(saved);
 }

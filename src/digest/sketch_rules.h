@@ -17,15 +17,16 @@ EVERYWHERE struct scatter scatter_of(uint64_t key)
 {
     uint64_t hash = sketch_hash(key);
     return (struct scatter){(unsigned)(hash % SKETCH_WEIGHTS),
-                            (unsigned)(hash / SKETCH_WEIGHTS % SKETCH_BUCKETS), hash >> 63 ? -1.0 : 1.0};
+                            (unsigned)(hash / SKETCH_WEIGHTS % SKETCH_BUCKETS), 1 - 2 * (int)(hash >> 63)};
 }
 
-/* Has a period of 1, slopes of 1 and -1, and a mean of 0. */
+/* Has a period of 1, slopes of 1 and -1, and a mean of 0. For a number or a vector, given its `absolute`.
+ * Adding 0x1.8p52 leaves no bits for a fraction. */
+#define TRIANGLE_WAVE(phase, absolute) (absolute((phase) - (((phase) + 0x1.8p52) - 0x1.8p52)) - 0.25)
+
 EVERYWHERE double triangle_wave(double phase)
 {
-    const double rounder = 0x1.8p52; /* adding it leaves no bits for a fraction */
-    double nearest = (phase + rounder) - rounder;
-    return fabs(phase - nearest) - 0.25;
+    return TRIANGLE_WAVE(phase, fabs);
 }
 
 /* What rows of one value give an unordered sum, from the total size of each sign: two orthogonal unit
