@@ -1,5 +1,6 @@
 #include "probes/blas/library.h"
 
+#include "runtime/crew.h"
 #include "runtime/probe.h"
 
 #include <stdatomic.h>
@@ -127,6 +128,7 @@ void blas_library_mode(struct blas_library *library, char mode[MAX_MODE])
         char mode[MAX_MODE];
     } last;
     int threads = library->threads ? library->threads() : 1;
+    crew_note_pool(threads);
     if (last.library != library || last.threads != threads) {
         if (!atomic_flag_test_and_set(&attached))
             probe_attached("blas", library->title);

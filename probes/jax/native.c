@@ -1,9 +1,11 @@
 /* The runtime as a Python module; python/native.pyi gives the types. */
 #include "job/variables.h"
 #include "probes/jax/jax.h"
+#include "runtime/crew.h"
 #include "runtime/device.h"
 #include "util/hash.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -119,7 +121,11 @@ static bool open_array(PyObject *values, const char *dtype, struct host_array *a
 static struct digest hash_array(const struct host_array *array)
 {
     PyThreadState *thread = array->buffer.len >= LARGE_BYTES ? py.PyEval_SaveThread() : NULL;
-    struct digest digest = digest_tensor(&array->view);
+    /* XLA's pool has a thread for each core that the process may use. */
+    cpu_set_t cores;
+    if (thread && sched_getaffinity(0, sizeof cores, &cores) == 0)
+        crew_note_pool(CPU_COUNT(&cores));
+    struct digest digest = crew_digest(&array->view);
     if (thread)
         py.PyEval_RestoreThread(thread);
     return digest;

@@ -50,8 +50,11 @@ static struct body *examine(const struct binding *binding, const void *function)
     struct hooked_library runtime = find_runtime(binding, function);
     body->function = function;
     body->start_region = hook_find(&runtime, binding->hook->name);
-    body->thread_number = hook_find(&runtime, "omp_get_thread_num");
-    body->team_size = body->thread_number ? hook_find(&runtime, "omp_get_num_threads") : NULL;
+    body->team.number = hook_find(&runtime, "omp_get_thread_num");
+    body->team.size = body->team.number ? hook_find(&runtime, "omp_get_num_threads") : NULL;
+    body->team.parallel = hook_find(&runtime, "GOMP_parallel");
+    body->team.level = hook_find(&runtime, "omp_get_level");
+    body->team.most = hook_find(&runtime, "omp_get_max_threads");
     body->internal = is_internal(function);
     body->combines = !body->internal && function_combines(function);
     return body;

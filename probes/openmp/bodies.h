@@ -1,6 +1,7 @@
 /* What is known of the function that a compiler has made of a parallel region's body. */
 #pragma once
 
+#include "runtime/crew.h"
 #include "runtime/hooks.h"
 
 #include <stdatomic.h>
@@ -8,9 +9,9 @@
 
 struct body {
     const void *function;
-    /* Both from the copy of the runtime that the function's own calls go to; `team_size` may be NULL. */
+    /* Both from the copy of the runtime that the function's own calls go to, which may lack any of `team`. */
     void *start_region;
-    int (*team_size)(void), (*thread_number)(void);
+    struct team_runtime team;
     bool internal; /* to a library whose work is observed in another way */
     bool combines;
     _Atomic uint64_t last_recorded; /* a hash of when, and with what team */

@@ -58,7 +58,7 @@ static void record(const struct region *region)
 static bool prepare(struct region *region, const struct binding *binding, const void *function)
 {
     struct body *body = region->body = body_of(binding, function);
-    if (!body || !body->team_size || !probe_recording())
+    if (!body || !body->team.size || !probe_recording())
         return false;
     region->inside = call_inside();
     return region->inside || !body->internal;
@@ -67,9 +67,11 @@ static bool prepare(struct region *region, const struct binding *binding, const 
 /* Returns how much deeper in calls the thread is for it. */
 static int join_team(struct region *region)
 {
-    bool leads = region->body->thread_number() == 0;
-    if (leads && !region->inside)
-        region->team = region->body->team_size();
+    bool leads = region->body->team.number() == 0;
+    if (leads) {
+        region->team = region->body->team.size();
+        crew_note_team(&region->body->team, region->team);
+    }
     return region->inside && !leads;
 }
 
@@ -95,7 +97,7 @@ static unsigned gnu_parallel(void (*function)(void *), void *data, long a, long 
         return start(function, data, a, b, c, d, e, f);
     if (binding->hook->variant == START_ONLY) {
         result = start(function, data, a, b, c, d, e, f);
-        region.team = region.body->team_size();
+        region.team = region.body->team.size();
     } else {
         region.reductions = binding->hook->variant == WITH_REDUCTIONS ? *(void **)data : NULL;
         result = start(run_gnu_body, &region, a, b, c, d, e, f);

@@ -1,5 +1,6 @@
 #include "probes/pytorch/written.h"
 
+#include "runtime/crew.h"
 #include "util/hash.h"
 
 #include <stdatomic.h>
@@ -77,7 +78,7 @@ void written_add(struct op *op, const char *name, const struct tensor_view *tens
     if (!op || !tensor->data || exposed || suspensions > 0 || !find_block(tensor, &block)) {
         op_add_tensor(op, name, tensor, place, flags);
     } else if (flags & OPERAND_WRITTEN) {
-        struct digest digest = digest_tensor(tensor);
+        struct digest digest = crew_digest(tensor);
         atomic_store_explicit(&entry->order, block.order, memory_order_relaxed);
         atomic_store_explicit(&entry->low, digest.low, memory_order_relaxed);
         atomic_store_explicit(&entry->high, digest.high, memory_order_relaxed);

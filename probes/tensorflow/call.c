@@ -5,6 +5,7 @@
 #include "probes/tensorflow/gpu.h"
 #include "probes/tensorflow/names.h"
 #include "probes/tensorflow/variables.h"
+#include "runtime/crew.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -43,6 +44,8 @@ static void begin_op(struct kernel_call *call)
     };
     if (call->on_gpu)
         gpu_set_stream(call->operands.op, call->device);
+    else
+        crew_note_pool(device_threads(call->device));
 }
 
 bool kernel_call_begin(struct kernel_call *call, const void *device, bool on_gpu, const OpKernel *running,

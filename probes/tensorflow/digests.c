@@ -1,5 +1,6 @@
 #include "probes/tensorflow/digests.h"
 
+#include "runtime/crew.h"
 #include "runtime/probe.h"
 #include "util/hash.h"
 
@@ -56,7 +57,7 @@ void digests_forget(const void *buffer)
 
 struct digest digest_of_write(const void *buffer, const void *data, size_t size)
 {
-    struct digest digest = digest_bytes(data, size);
+    struct digest digest = crew_digest_bytes(data, size);
     if (size < LARGE_BYTES)
         return digest;
     struct slot *slot = slot_of(buffer);
@@ -86,7 +87,7 @@ struct digest digest_of_read(const void *buffer, const void *data, size_t size)
     if (known)
         return digest;
 
-    digest = digest_bytes(data, size);
+    digest = crew_digest_bytes(data, size);
     pthread_mutex_lock(&lock);
     if (holds(slot, buffer, data, size) && digest_equal(digest, slot->known.digest)) {
         slot->known.read = true;

@@ -25,6 +25,8 @@ static unsigned instruction_sets(void)
         __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
     if (all(saved, SAVES_AVX) && all(c, bit_FMA))
         features |= CPU_FMA;
+    if (all(c, bit_PCLMUL))
+        features |= CPU_CLMUL;
     if (!__get_cpuid_count(LEAF_EXTENDED, 0, &a, &b, &c, &d))
         return 0;
     if (all(b, bit_BMI2))

@@ -10,7 +10,8 @@ enum cpu_feature {
     CPU_AVX2 = 1 << 2,
     CPU_ADX = 1 << 3,
     CPU_FMA = 1 << 4,
-    CPU_IFMA = 1 << 5 /* with the rest of AVX-512 that comes with it: F, BW, VL and VBMI */
+    CPU_CLMUL = 1 << 5,
+    CPU_IFMA = 1 << 6 /* with the rest of AVX-512 that comes with it: F, BW, VL and VBMI */
 };
 
 extern atomic_uint cpu_features; /* 0 until cpu_detect has run */

@@ -6,8 +6,8 @@ runtime_sources += files('capture.c', 'capture_files.c', 'capture_manifest.c')
 runtime_sources += files('marks.c', 'row_hashes.c')
 runtime_sources += files('call_note.c')
 runtime_sources += files('accesses.c')
-runtime_sources += files('selection.c')
 runtime_sources += files('library_list.c', 'stacks.c')
+runtime_sources += files('crew.c', 'helpers.c', 'selection.c')
 runtime_exports = meson.current_source_dir() / 'exports.map'
 runtime_parts = [job_lib, trace_writer_lib, digest_lib]
 

@@ -147,10 +147,6 @@ void op_add_argument(struct op *op, const char *name, enum dtype dtype, const vo
  * generators apart; `position` is any fingerprint of the state. */
 void op_add_generator(struct op *op, uint64_t key, uint64_t seed, uint64_t position, unsigned flags);
 
-/* Whether the digests of the last operand added and of the one at `index` (from 0, in order of adding) are
- * equal. */
-bool op_last_equals(const struct op *op, int index);
-
 /* Whether the op, which will end with this name, may be one that `--capture` asks for. Asking before its
  * tensors are added spares other ops the copies. */
 bool op_captured(struct op *op, const char *name);

@@ -3,6 +3,7 @@
 
 #include "runtime/audit.h"
 #include "runtime/capture.h"
+#include "runtime/crew.h"
 #include "util/shield.h"
 
 #include <errno.h>
@@ -124,6 +125,7 @@ uint64_t record_forked(void)
     }
     recorders = own_recorder = NULL;
     pthread_setspecific(thread_end, NULL);
+    crew_forked();
     thread_count = 0;
     training = false;
     return first_order = next_order;
@@ -221,7 +223,7 @@ void op_add_tensor(struct op *op, const char *name, const struct tensor_view *te
     struct operand_fields operand = {name, ROLE_TENSOR, flags, tensor, place.storage, place.offset};
     bool hashed = !(flags & OPERAND_NO_DIGEST);
     if (hashed)
-        operand.digest = digest_tensor(tensor);
+        operand.digest = crew_digest(tensor);
     add_operand(op, &operand, hashed && settings.sketch);
     op_add_rows(op, tensor, flags);
 }
@@ -250,13 +252,6 @@ void op_add_generator(struct op *op, uint64_t key, uint64_t seed, uint64_t posit
     struct operand_fields operand = {"generator", ROLE_GENERATOR, flags, &view, key, 0, {position, seed}};
     if (op_wants(op, 0))
         add_operand(op, &operand, false);
-}
-
-bool op_last_equals(const struct op *op, int index)
-{
-    struct digest last, other;
-    return op && operand_buffer_digest(&op->operands, op->operands.count - 1, &last) &&
-           operand_buffer_digest(&op->operands, (uint32_t)index, &other) && digest_equal(last, other);
 }
 
 struct op_stamp record_stamp(const struct op *op)
@@ -331,7 +326,7 @@ void op_discard(struct op *op)
 
 uint64_t probe_op_count(void)
 {
-    return next_order;
+    return record_position().order;
 }
 
 void probe_step_done(void)

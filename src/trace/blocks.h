@@ -17,3 +17,21 @@ bool writer_append(struct writer *writer, struct block_header *header, const voi
 
 /* Adds an empty tail, with its disk space reserved: a store to it must never raise SIGBUS. */
 bool writer_map_tail(struct writer *writer, uint32_t size, struct mapped_block *block);
+
+enum {
+    DEFLATER_BITS = 13
+};
+
+/* Scratch space: where each hash of a few bytes was last seen. */
+struct deflater {
+    uint16_t seen[1 << DEFLATER_BITS];
+};
+
+static inline size_t deflated_bound(uint32_t size)
+{
+    return (size_t)size + size / 8 + 32;
+}
+
+/* `stream` has room for deflated_bound(size) bytes. Returns how many it holds. */
+size_t deflate_records(struct deflater *deflater, const unsigned char *records, uint32_t size,
+                       unsigned char *stream);

@@ -71,6 +71,10 @@ static inline uint32_t checksum(uint32_t so_far, const void *data, size_t size)
     return size ? (uint32_t)crc32(so_far, data, (uInt)size) : so_far;
 }
 
+/* The same, and faster, but it asks the CPU what it can do, which a process that is starting has no time for.
+ */
+uint32_t checksum_records(uint32_t so_far, const void *data, size_t size);
+
 static inline uint32_t block_header_checksum(const struct block_header *header)
 {
     return checksum(CHECKSUM_SEED, header, offsetof(struct block_header, checksum));

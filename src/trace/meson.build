@@ -1,6 +1,6 @@
-trace_writer_sources = files('descriptors.c', 'extent.c', 'operands.c', 'state.c', 'tail.c', 'writer.c')
+trace_writer_sources = files('checksum.c', 'deflate.c', 'descriptors.c', 'extent.c', 'operands.c', 'state.c', 'tail.c', 'writer.c')
 trace_writer_lib = static_library('trace_writer', trace_writer_sources,
-  include_directories: includes, dependencies: zlib_headers, gnu_symbol_visibility: 'hidden', pic: true)
+  include_directories: includes, dependencies: zlib_headers, link_with: digest_lib, gnu_symbol_visibility: 'hidden', pic: true)
 
 trace_reader_lib = static_library('trace_reader',
   files('coverage.c', 'decode_blocks.c', 'decode_records.c', 'describe.c', 'kernels.c', 'lookup.c', 'reader.c'),

@@ -91,14 +91,3 @@ bool operand_buffer_copy(struct operand_buffer *buffer, const struct operand_buf
     buffer->count = original->count;
     return true;
 }
-
-bool operand_buffer_digest(const struct operand_buffer *buffer, uint32_t index, struct digest *digest)
-{
-    if (index >= buffer->count)
-        return false;
-    const struct buffered_operand *operand = (const struct buffered_operand *)buffer->bytes;
-    while (index-- > 0)
-        operand = buffered_next(operand);
-    *digest = operand->digest;
-    return operand->has_digest;
-}

@@ -61,10 +61,27 @@ static uint32_t put_record(struct tail *tail, enum record_type type, const void 
     return tail->used - (uint32_t)size;
 }
 
+/* Weaker than hash_bytes, and a third of its time. */
+static uint32_t hash_fields(const unsigned char *fields, size_t size)
+{
+    uint64_t hash = size, word = 0;
+    if (size < sizeof word) {
+        while (size-- > 0)
+            word = word << 8 | fields[size];
+    } else {
+        for (size_t at = 0; at + sizeof word < size; at += sizeof word) {
+            memcpy(&word, fields + at, sizeof word);
+            hash = ((hash << 29 | hash >> 35) ^ word) * 0x9E3779B97F4A7C15;
+        }
+        memcpy(&word, fields + size - sizeof word, sizeof word);
+    }
+    return (uint32_t)hash_mix(hash, word);
+}
+
 /* The number of the definition with these fields, which is added if the tail does not hold it yet. */
 static uint32_t define(struct tail *tail, enum record_type type, const void *fields, size_t size)
 {
-    uint32_t hash = (uint32_t)hash_bytes(0, fields, size) << 3 | type;
+    uint32_t hash = hash_fields(fields, size) << 3 | type;
     uint32_t mask = tail->definition_slots - 1, index = hash >> 3 & mask;
     for (; tail->definitions[index].id; index = (index + 1) & mask) {
         const struct definition *known = &tail->definitions[index];
@@ -166,7 +183,7 @@ static bool put_op(struct tail *tail, const struct op_info *info, struct op_stam
 
 static void commit(struct tail *tail)
 {
-    tail->sum = checksum(tail->sum, tail->records + tail->committed, tail->used - tail->committed);
+    tail->sum = checksum_records(tail->sum, tail->records + tail->committed, tail->used - tail->committed);
     tail->committed = tail->used;
     atomic_store_explicit(&tail->block.header->commit, commit_word(tail->used, tail->sum),
                           memory_order_release);
@@ -219,21 +236,21 @@ static bool grow(struct tail *tail, uint32_t capacity)
 
 static bool compress_records(struct tail *tail)
 {
-    uLongf size = compressBound(tail->committed);
-    unsigned char *deflated = malloc(size);
-    if (!deflated || compress2(deflated, &size, tail->records, tail->committed, Z_BEST_SPEED) != Z_OK) {
-        free(deflated);
-        errno = ENOMEM;
+    struct {
+        struct deflater deflater;
+        unsigned char stream[];
+    } *room = malloc(sizeof *room + deflated_bound(tail->committed));
+    if (!room)
         return false;
-    }
+    size_t size = deflate_records(&room->deflater, tail->records, tail->committed, room->stream);
     struct block_header header = {
         .type = BLOCK_DEFLATED,
         .raw_size = tail->committed,
         .first_step = tail->first_step,
         .last_step = tail->last_step,
     };
-    bool added = writer_append(tail->writer, &header, deflated, (uint32_t)size);
-    free(deflated);
+    bool added = writer_append(tail->writer, &header, room->stream, (uint32_t)size);
+    free(room);
     if (added)
         restart(tail);
     return added;

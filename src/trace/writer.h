@@ -65,9 +65,6 @@ void operand_buffer_give_up(struct operand_buffer *buffer, size_t position, enum
 /* Into an empty buffer. */
 bool operand_buffer_copy(struct operand_buffer *buffer, const struct operand_buffer *original);
 
-/* False if the operand has none. */
-bool operand_buffer_digest(const struct operand_buffer *buffer, uint32_t index, struct digest *digest);
-
 struct op_stamp {
     uint64_t order; /* among the ops of the process, by when they ended */
     uint32_t step;

@@ -6,9 +6,8 @@ import sys
 import textwrap
 
 import gpu
-from harness import PROGRAMS
+from harness import PROGRAMS, digest
 
-PRIME = 0x9E3779B97F4A8205 * 2**64 - 1
 SIZES = {"int8": 1, "bits8": 1, "float8_e4m3fn": 1, "float8_e8m0fnu": 1, "float16": 2, "bfloat16": 2}
 SIZES |= {"int32": 4, "float32": 4, "int64": 8, "float64": 8, "complex64": 8, "complex128": 16}
 # The real CUPTI lies beside the real libraries, and does not work with the simulated driver.
@@ -34,10 +33,6 @@ def bundled(environment, name):
 def snapshots(done):
     lines = map(json.loads, done.stdout.splitlines())
     return [{address: bytes.fromhex(data) for address, data in line.items()} for line in lines]
-
-
-def digest(data):
-    return f"{int.from_bytes(data, 'little') % PRIME:032x}"
 
 
 def byte_offsets(operand):

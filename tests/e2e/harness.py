@@ -14,6 +14,11 @@ PROGRAMS = Path(__file__).resolve().parent / "programs"
 TIMEOUT_SECONDS = 600
 
 
+def digest(data):
+    """Python's big integers are the oracle."""
+    return f"{int.from_bytes(data, 'little') % (0x9E3779B97F4A8205 * 2**64 - 1):032x}"
+
+
 class Product:
     def __init__(self, folder):
         self.folder = folder

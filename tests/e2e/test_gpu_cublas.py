@@ -12,13 +12,13 @@ from gpu_libraries import (
     bundled,
     byte_offsets,
     check_digests,
-    digest,
     first_origin,
     named,
     settings,
     snapshots,
     trace,
 )
+from harness import digest
 
 SETUP = """
 A, B, C, D, E, F = (buffer(floats(256, seed)) for seed in range(6))

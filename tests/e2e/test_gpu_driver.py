@@ -2,15 +2,15 @@
 
 import struct
 
+import harness
 import pytest
 from gpu import calls, program, simulated, synchronising_calls
 
-PRIME = 0x9E3779B97F4A8205 * 2**64 - 1
 COUNTING = list(range(32))
 
 
 def digest(words):
-    return f"{int.from_bytes(struct.pack(f'<{len(words)}I', *words), 'little') % PRIME:032x}"
+    return harness.digest(struct.pack(f"<{len(words)}I", *words))
 
 
 def plus(amount):

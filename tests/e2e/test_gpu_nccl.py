@@ -9,13 +9,13 @@ from gpu_libraries import (
     bundled,
     check_digests,
     command,
-    digest,
     first_origin,
     named,
     settings,
     snapshots,
     trace,
 )
+from harness import digest
 
 SETUP = "F32, SUM, ON_DEVICE, ON_HOST = 7, 0, 0, 1\n"
 

@@ -7,9 +7,8 @@ import struct
 import subprocess
 
 import pytest
-from harness import NDBISECT
+from harness import NDBISECT, digest
 
-PRIME = 0x9E3779B97F4A8205 * 2**64 - 1
 HOSTILE = "\x1b[2J\x07\n\x9b"
 PROGRAM = f"""
     import torch
@@ -71,9 +70,9 @@ def test_json_describes_the_run(nd, trace):
 
 def test_an_op_in_full(nd, trace):
     (op,) = nd.ops(trace, "--op", "arange", "--step", "1")
-    digest = int.from_bytes(struct.pack("<8f", *range(8)), "little") % PRIME
+    expected = digest(struct.pack("<8f", *range(8)))
     (output,) = op["outputs"]
-    assert (output["dtype"], output["shape"], output["digest"]) == ("float32", [8], f"{digest:032x}")
+    assert (output["dtype"], output["shape"], output["digest"]) == ("float32", [8], expected)
     assert (op["op"], op["phase"], op["location"]) == (
         "aten::arange",
         "forward",
