@@ -2,6 +2,7 @@
 
 #include "probes/pytorch/fused.h"
 #include "probes/pytorch/operands.h"
+#include "probes/pytorch/quiet.h"
 #include "probes/pytorch/summary.h"
 #include "probes/pytorch/thread.h"
 #include "util/text.h"
@@ -80,7 +81,11 @@ static void start_op(struct thread *thread, const struct record *record, const v
         start_child(thread, record, op, arguments);
         return;
     }
-    if (op->treatment == TREAT_SKIP || context_enter_op(context, record, op, arguments))
+    if (op->treatment != TREAT_SKIP && context_enter_op(context, record, op, arguments))
+        return;
+    if (quiet_suits(record, op, arguments))
+        thread->quiet_record = record;
+    if (op->treatment == TREAT_SKIP)
         return;
     enum tensor_sort sort = operands_sort(op, arguments);
     if (sort == TENSOR_WRAPPER) {
@@ -226,6 +231,8 @@ static void on_end(const struct record *record, void *observer_context)
 {
     (void)observer_context;
     struct thread *thread = &this_thread;
+    if (thread->quiet_record == record)
+        thread->quiet_record = NULL;
     if (thread->in_region && fused_unit(record))
         end_fused(fused_unit(record), record);
     if (thread->unit_key && thread->unit_key != record && thread->copy_record != record &&

@@ -91,6 +91,17 @@ static struct tensor_impl **new_sample(int device)
     return failed ? NULL : tensor;
 }
 
+/* While the sample's callback is the only one. */
+static bool has_known_callbacks(void)
+{
+    struct step_callbacks room[4] = {0}, *found = room;
+    if (!torch.find_callbacks || !torch.dispatch_modes)
+        return false;
+    torch.find_callbacks(room, SCOPE_FUNCTION);
+    return found->items == found->inline_items && found->count == 1 && found->thread == torch.thread_id() &&
+           found->present == 1 && !room[1].items;
+}
+
 /* Only a tensor that is not on the CPU is sure to be made through the dispatcher. */
 static bool calibrate_record(void)
 {
@@ -103,6 +114,7 @@ static bool calibrate_record(void)
         .needs_outputs = true,
     });
     struct tensor_impl **tensor = new_sample(DEVICE_META);
+    layout.callbacks_known = has_known_callbacks();
     torch.remove_callback(callback);
     if (!tensor)
         return false;

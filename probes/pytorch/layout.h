@@ -51,6 +51,7 @@ enum {
 
     SCRIPT_OBJECT_SLOTS = 80,
 
+    RECORD_CALLBACKS = 8,
     RECORD_THREAD = 88,
     RECORD_SCOPE = 96,
 
@@ -80,6 +81,7 @@ struct tensor_fields {
 struct layout {
     size_t record_function, record_sequence, record_inputs, record_outputs, record_forward_thread;
     uint32_t inserted_tags;
+    bool callbacks_known; /* they are a struct step_callbacks */
     size_t tensor_fields;
     size_t generator_engine;
     /* Masks for tensor_fields.keys. */
@@ -122,6 +124,11 @@ static inline const void *value_object(const struct value *value)
 static inline enum record_scope record_scope(const struct record *record)
 {
     return FIELD(uint8_t, record, RECORD_SCOPE);
+}
+
+static inline uint32_t record_callback_count(const struct record *record)
+{
+    return FIELD(struct step_callbacks, record, RECORD_CALLBACKS).count;
 }
 
 /* The op's FunctionSchema; NULL for a named scope. */

@@ -26,6 +26,16 @@ struct record_callback {
     bool needs_inputs, needs_outputs, needs_ids;
 };
 
+/* std::optional<at::StepCallbacks>: those that are to run for one call. */
+struct step_callbacks {
+    const void *items;
+    uint32_t count, capacity;
+    void *inline_items[8];
+    uint64_t thread;
+    uint8_t scope, needs[7];
+    uint8_t present;
+};
+
 /* A std::string of either of libstdc++'s ABIs. Both start with the address of the text. */
 struct cxx_string {
     const char *text;
@@ -44,6 +54,7 @@ struct cuda_stream {
 };
 
 /* The functions that the probe interposes. libtorch calls them through the dynamic linker, even its own. */
+#define STEP_CALLBACKS "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE"
 #define REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define PHILOX_STATE "_ZN2at17CUDAGeneratorImpl17philox_cuda_stateEm"
 #define PHILOX_INPUTS "_ZN2at17CUDAGeneratorImpl20philox_engine_inputsEm"
@@ -87,6 +98,8 @@ struct cuda_stream {
 /* NULL in the builds that lack them. */
 #define TORCH_OPTIONAL_FUNCTIONS(X) \
     X(max_threads, "omp_get_max_threads", int, (void)) \
+    X(find_callbacks, STEP_CALLBACKS, void, (void *, enum record_scope)) \
+    X(dispatch_modes, "_ZN3c104impl20TorchDispatchModeTLS9stack_lenEv", int64_t, (void)) \
     X(abi_version, "aoti_torch_abi_version", uint64_t, (void)) \
     X(float32_precision, "_ZNK2at7Context16float32PrecisionENS_14Float32BackendENS_9Float32OpE", int, (const void *, int, int)) \
     X(matmul_precision, "_ZNK2at7Context22float32MatmulPrecisionEv", int, (const void *)) \

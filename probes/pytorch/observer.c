@@ -3,6 +3,7 @@
 #include "probes/pytorch/callbacks.h"
 #include "probes/pytorch/distributed.h"
 #include "probes/pytorch/mode.h"
+#include "probes/pytorch/quiet.h"
 #include "probes/pytorch/sites.h"
 #include "probes/pytorch/thread.h"
 
@@ -52,6 +53,7 @@ void thread_end_unit(struct thread *thread, bool made_node)
 void observer_start(void)
 {
     nodes_prepare();
+    quiet_prepare();
     distributed_prepare();
     callbacks_add();
     started = true;

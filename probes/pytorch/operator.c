@@ -42,7 +42,9 @@ static size_t schema_argument_bytes(const void *schema)
 /* A library can be unloaded, and another operator's schema put at the same address. */
 static bool describes(const struct entry *entry, const void *schema)
 {
-    return entry->schema == schema && entry->argument_bytes == schema_argument_bytes(schema) &&
+    if (entry->schema != schema || entry->op.traits & TRAIT_BUILT_IN)
+        return entry->schema == schema;
+    return entry->argument_bytes == schema_argument_bytes(schema) &&
            strcmp(entry->op.name, schema_name(schema)) == 0 &&
            strcmp(entry->op.overload, schema_overload(schema)) == 0;
 }

@@ -19,11 +19,14 @@ enum trait {
     TRAIT_UNWRITTEN = 1 << 5,   /* leaves the elements of its results as it found them */
     TRAIT_SAVES = 1 << 6,       /* autograd calls it to keep what an in-place op is about to overwrite */
     TRAIT_GPU_AUTOCAST = 1 << 7,
-    TRAIT_GPU_KERNEL = 1 << 8,  /* a composite by its schema, it is none on a GPU */
-    TRAIT_GPU_SCRATCH = 1 << 9, /* has such a result */
-    TRAIT_TRANSFER = 1 << 10,   /* all copies between devices come down to it */
-    TRAIT_HANDS_ON = 1 << 11,   /* may rightly be called on host memory that a queued copy has yet to fill */
-    TRAIT_SEEDS_GRAPH = 1 << 12 /* a CUDA graph calls it to put a generator's state on the GPU */
+    TRAIT_GPU_KERNEL = 1 << 8,   /* a composite by its schema, it is none on a GPU */
+    TRAIT_GPU_SCRATCH = 1 << 9,  /* has such a result */
+    TRAIT_TRANSFER = 1 << 10,    /* all copies between devices come down to it */
+    TRAIT_HANDS_ON = 1 << 11,    /* may rightly be called on host memory that a queued copy has yet to fill */
+    TRAIT_SEEDS_GRAPH = 1 << 12, /* a CUDA graph calls it to put a generator's state on the GPU */
+    TRAIT_PLAIN = 1 << 13,       /* on the CPU it calls no backend, collective or generator */
+    TRAIT_WRITES = 1 << 14,      /* to an argument */
+    TRAIT_BUILT_IN = 1 << 15     /* its schema lasts as long as the process */
 };
 
 /* What an op does with an argument or a result. */

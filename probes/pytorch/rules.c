@@ -11,6 +11,14 @@
 #define ALLOCATIONS "empty empty_* new_empty new_empty_strided _empty_affine_quantized _empty_per_channel_*"
 #define COLLECTIVES "c10d::* _c10d_functional::* _dtensor::shard_dim_alltoall symm_mem::*"
 #define ATTENTION "_scaled_dot_product_* _flash_attention_* _efficient_attention_* _cudnn_attention_*"
+#define PLAIN                                                                                               \
+    "add add_ sub sub_ rsub mul mul_ div div_ addcmul addcmul_ addcdiv addcdiv_ lerp lerp_ pow sqrt rsqrt " \
+    "neg "                                                                                                  \
+    "relu relu_ threshold_backward gelu* silu* sum mean linalg_vector_norm mm addmm bmm _softmax* "         \
+    "_log_softmax* "                                                                                        \
+    "nll_loss_forward nll_loss_backward native_layer_norm* cat clone _to_copy zeros* ones* zero_ "          \
+    "_foreach_* "                                                                                           \
+    "t transpose permute expand unsqueeze select slice detach"
 #define SET_FROM_STORAGE "set_.source_Storage_storage_offset"
 
 static const struct {
@@ -45,6 +53,7 @@ static const struct {
      TRAIT_BACKEND},
     {"add add_ mul mul_ div div_ sum uniform_ normal_", TRAIT_VECTORIZED},
     {"resolve_neg " SET_FROM_STORAGE, TRAIT_TOP_LEVEL},
+    {PLAIN, TRAIT_PLAIN},
     {"ones_like", TRAIT_STARTS_LOSS},
     {"clone", TRAIT_SAVES},
     {"copy_", TRAIT_TRANSFER},

@@ -108,6 +108,10 @@ static void choose_treatment(struct torch_operator *op, const char *description,
                              struct summary results)
 {
     bool aten = strncmp(op->name, "aten::", strlen("aten::")) == 0;
+    if (aten && strstr(description, "/RegisterSchema.cpp:"))
+        op->traits |= TRAIT_BUILT_IN;
+    if (arguments.writes)
+        op->traits |= TRAIT_WRITES;
     if (has_kernel(description, "\nAutocastCPU:"))
         op->traits |= TRAIT_AUTOCAST;
     if (has_kernel(description, "\nAutocastCUDA:"))

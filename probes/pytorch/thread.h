@@ -19,6 +19,7 @@ struct thread {
     const void *unit_key; /* NULL outside a unit */
     const struct torch_operator *unit_operator;
     bool unit_vectorized;
+    const struct record *quiet_record; /* see quiet.h */
     struct unit unit;
     bool in_region;                   /* see fused.h */
     const struct record *copy_record; /* NULL unless autograd is copying an argument of the unit */

@@ -28,13 +28,20 @@ void callers_add(struct callers *callers, const char *part)
     dl_iterate_phdr(add_segments, &(struct search){callers, part});
 }
 
+bool callers_hold(const struct callers *callers, const void *address)
+{
+    for (size_t i = 0; i < callers->count; i++)
+        if ((uintptr_t)address - callers->segments[i].start < callers->segments[i].size)
+            return true;
+    return false;
+}
+
 bool callers_within(const struct callers *callers, int most_frames)
 {
     void *frames[CALLERS_MOST_FRAMES];
     int count = backtrace(frames, most_frames < CALLERS_MOST_FRAMES ? most_frames : CALLERS_MOST_FRAMES);
     for (int i = 0; i < count; i++)
-        for (size_t j = 0; j < callers->count; j++)
-            if ((uintptr_t)frames[i] - callers->segments[j].start < callers->segments[j].size)
-                return true;
+        if (callers_hold(callers, frames[i]))
+            return true;
     return false;
 }

@@ -21,4 +21,5 @@ struct callers {
 /* Adds the loaded libraries whose paths contain `part`. */
 void callers_add(struct callers *callers, const char *part);
 
+bool callers_hold(const struct callers *callers, const void *address);
 bool callers_within(const struct callers *callers, int most_frames);

@@ -194,6 +194,11 @@ struct dlsym_answer hook_answer_dlsym(void *handle, const char *name, const void
     return (struct dlsym_answer){hook_thunk_for(hook, found)};
 }
 
+void *hook_real_for(const struct hook *hook, const void *caller)
+{
+    return hook_choose_exported(hook, caller);
+}
+
 void *hook_find(const struct hooked_library *library, const char *name)
 {
     int saved_errno = errno;

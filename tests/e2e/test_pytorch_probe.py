@@ -1,7 +1,9 @@
 """What the PyTorch probe records of eager programs, on every supported build."""
 
+import struct
+
 import pytest
-from harness import PROGRAMS
+from harness import PROGRAMS, digest
 
 EAGER = PROGRAMS / "pytorch_probe" / "eager.py"
 SOURCE = EAGER.read_text().splitlines()
@@ -253,3 +255,8 @@ def test_only_a_real_read_of_unwritten_memory_shows(nd, any_torch_python):
     }
     linear = next(op for op in ops if op["op"] == "quantized::linear_dynamic")
     assert tensors(linear["inputs"])["W_prepack"]["storage"] in written
+
+
+def test_a_large_tensor_has_the_digest_of_its_elements(section):
+    (op,) = section("large", "neg")
+    assert op["outputs"][0]["digest"] == digest(struct.pack(f"{1 << 18}f", *(-float(i) for i in range(1 << 18))))

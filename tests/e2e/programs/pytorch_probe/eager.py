@@ -211,6 +211,22 @@ def slow_threads():
     return out.float()
 
 
+def large():
+    """These are hashed by the team that computed them."""
+    torch.set_num_threads(2)
+    images = torch.arange(1 << 18).float().view(1, 16, 128, 128).contiguous(memory_format=torch.channels_last)
+    out = images.neg()
+    torch.set_num_threads(1)
+    return out.contiguous()
+
+
+def profiled():
+    """The result counts the calls that a profiler sees."""
+    with torch.autograd.profiler.profile() as profile:
+        torch.ones(2, 2).t().mul_(0.5)
+    return torch.tensor(len(profile.function_events))
+
+
 torch.set_num_threads(1)
 torch.manual_seed(0)
 library = torch.library.Library("tests", "DEF")
@@ -221,6 +237,6 @@ library.impl("touch", lambda x: None, "CompositeExplicitAutograd")
 for section in (
     training, closure, fused_optimizer, views, buffers, boundary, arguments, randomness, throwing, modes,
     in_place, backends, checkpointed, layouts, unreadable, on_a_gpu, fake, subclass, transforms, lookup,
-    boxed, slow_threads,
+    boxed, slow_threads, large, profiled,
 ):  # fmt: skip
     print(section.__name__, hashlib.sha256(section().detach().numpy().tobytes()).hexdigest())

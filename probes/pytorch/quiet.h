@@ -1,0 +1,12 @@
+/* Keeps the calls inside a plain op off the dispatcher's slow path. `x.mul_(0.9)` makes four, which together
+ * cost more to observe than the op itself. */
+#pragma once
+
+#include "probes/pytorch/layout.h"
+#include "probes/pytorch/operator.h"
+
+/* Call once, when libtorch has loaded. */
+void quiet_prepare(void);
+
+/* Whether nothing is lost if the thread observes nothing until this op ends. */
+bool quiet_suits(const struct record *record, const struct torch_operator *op, const struct value *arguments);
