@@ -15,8 +15,8 @@ from harness import PROGRAMS, Product
 
 SCRIPT = PROGRAMS / "pytorch_probe" / "samples.py"
 PRELOAD = "torch.testing._internal.common_methods_invocations"
-# Blocks from glibc's thread cache would not be filled.
-ENV = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0", "OMP_NUM_THREADS": "1"}
+# Blocks from glibc's thread cache would not be filled, and some samples come in the order of a set.
+ENV = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0", "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
 GARBAGE = ("85", "170")
 
 # A pass is a dtype, how many samples of each operator, and the ways to call it.
