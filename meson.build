@@ -98,7 +98,7 @@ if records
     install: true, install_dir: install_dirs['library'])
 endif
 
-ndbisect = executable('ndbisect', command_sources, launcher_sources, lines_sources, report_sources,
+ndbisect = executable('ndbisect', command_sources,
   include_directories: includes,
   link_with: [bisect_lib, job_lib, trace_reader_lib],
   dependencies: [jansson, libdw, libelf, libm, zlib],

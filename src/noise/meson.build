@@ -1,0 +1,2 @@
+command_sources += files(
+  'design.c', 'metric.c', 'pattern.c', 'statistics.c', 'student.c')

@@ -1,0 +1,2 @@
+command_sources += files(
+  'execution.c', 'kernels.c', 'notebook.c', 'places.c')
