@@ -111,6 +111,8 @@ ALWAYS_INLINE void sketch_rows(struct reals *reals, const struct tensor_view *te
                                uint64_t width, struct sketch *sketch)
 {
     _Alignas(CACHE_LINE) double buckets[BATCH_ROWS][SKETCH_BUCKETS];
+    struct ring placed;
+    ring_clear(&placed);
     for (uint64_t first = 0; first < rows; first += BATCH_ROWS) {
         size_t count = smaller(BATCH_ROWS, rows - first);
         if (is_wide_transpose(tensor))
@@ -118,8 +120,9 @@ ALWAYS_INLINE void sketch_rows(struct reals *reals, const struct tensor_view *te
         else
             for (size_t r = 0; r < count; r++)
                 read_row(reals, width, buckets[r], sketch);
-        add_rows(buckets, first, count, sketch);
+        add_rows(buckets, first, count, &placed, sketch);
     }
+    ring_read(&placed, sketch->placed);
 }
 
 /* Rows of one value are placed like the values of one row. */

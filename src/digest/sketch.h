@@ -23,7 +23,8 @@ struct sketch {
 };
 
 /* Allocates nothing, and leaves the floating-point environment as it was. Equal tensors give equal sketches,
- * whatever their strides, up to float64 rounding. */
+ * whatever their strides and the CPU: `placed` bit for bit, since a distance of exactly 0 tells that only the
+ * signs of zeros differ, and the rest up to float64 rounding. */
 void sketch_tensor(const struct tensor_view *tensor, struct sketch *sketch);
 
 /* Adds `part` field by field. For shards, `unordered` and `squares` are then those of the whole; for partial

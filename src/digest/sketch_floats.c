@@ -95,6 +95,8 @@ FMA bool sketch_floats(const struct tensor_view *tensor, struct sketch *sketch)
         return sketch->squares <= DBL_MAX;
     }
     _Alignas(CACHE_LINE) double buckets[BATCH_ROWS][SKETCH_BUCKETS];
+    struct ring placed;
+    ring_clear(&placed);
     for (uint64_t first = 0, width = count / rows; first < rows; first += BATCH_ROWS) {
         size_t batch = smaller(BATCH_ROWS, rows - first);
         sketch->squares += reals.size == sizeof(float)
@@ -102,7 +104,8 @@ FMA bool sketch_floats(const struct tensor_view *tensor, struct sketch *sketch)
                                : fold_rows(&reals, sizeof(uint16_t), batch, width, buckets);
         if (!(sketch->squares <= DBL_MAX))
             return false;
-        add_rows(buckets, first, batch, sketch);
+        add_rows(buckets, first, batch, &placed, sketch);
     }
+    ring_read(&placed, sketch->placed);
     return true;
 }

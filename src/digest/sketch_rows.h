@@ -81,48 +81,38 @@ ALWAYS_INLINE void add_unordered(const quad *mixed, double period, double freque
     }
 }
 
-/* Writes the weighted buckets twice over, and returns where they can be read in their rotation. */
-ALWAYS_INLINE const quad *place(const double *buckets, uint64_t row, struct ring *twice)
+ALWAYS_INLINE void add_placed(const double *buckets, uint64_t row, struct ring *placed)
 {
     struct scatter scatter = scatter_of(~row);
-    quad *slots = (quad *)twice->slots;
+    quad weighted[QUADS];
     for (int q = 0; q < QUADS; q++)
-        slots[q] = slots[q + QUADS] = ((const quad *)buckets)[q] * (weights_of(&scatter)[q] * scatter.sign);
-    return (const quad *)&twice->slots[SKETCH_BUCKETS - scatter.rotation];
+        weighted[q] = ((const quad *)buckets)[q] * weights_of(&scatter)[q];
+    ring_add(placed, &scatter, weighted);
 }
 
 /* Takes up to BATCH_ROWS rows through each stage, so that the CPU overlaps their long chains of arithmetic.
  */
 ALWAYS_INLINE void add_rows(double (*buckets)[SKETCH_BUCKETS], uint64_t first, size_t count,
-                            struct sketch *sketch)
+                            struct ring *placed, struct sketch *sketch)
 {
     _Alignas(CACHE_LINE) quad mixed[BATCH_ROWS][QUADS], sizes[BATCH_ROWS];
     _Alignas(CACHE_LINE) double periods[BATCH_ROWS], frequencies[BATCH_ROWS];
-    _Alignas(CACHE_LINE) struct ring rings[BATCH_ROWS];
-    const quad *rotated[BATCH_ROWS];
-    for (size_t r = 0; r < count; r++) {
-        rotated[r] = place(buckets[r], first + r, &rings[r]);
+    for (size_t r = 0; r < count; r++)
         mix_buckets(buckets[r], mixed[r], &sizes[r]);
-    }
     for (size_t r = 0; r < count; r++) {
         periods[r] = quad_total(&sizes[r]) / SKETCH_BUCKETS;
         frequencies[r] = 1 / periods[r];
     }
-    quad unordered[QUADS], placed[QUADS];
-    for (int q = 0; q < QUADS; q++) {
+    quad unordered[QUADS];
+    for (int q = 0; q < QUADS; q++)
         unordered[q] = ((quad *)sketch->unordered)[q];
-        placed[q] = ((quad *)sketch->placed)[q];
-    }
     for (size_t r = 0; r < count; r++) {
+        add_placed(buckets[r], first + r, placed);
         if (!(periods[r] < DBL_MIN))
             add_unordered(mixed[r], periods[r], frequencies[r], unordered);
-        for (int q = 0; q < QUADS; q++)
-            placed[q] += rotated[r][q];
     }
-    for (int q = 0; q < QUADS; q++) {
+    for (int q = 0; q < QUADS; q++)
         ((quad *)sketch->unordered)[q] = unordered[q];
-        ((quad *)sketch->placed)[q] = placed[q];
-    }
 }
 
 /* Rows of one value are each a multiple of 1 or of -1, so `unordered` needs only the total of each kind.

@@ -21,7 +21,7 @@ static bool near(double a, double b, double size)
     return a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= 1e-13 * size;
 }
 
-/* The order of additions depends on the code path. */
+/* Except in `placed`, the order of additions depends on the code path. */
 static void check_same(const struct sketch *a, const struct sketch *b)
 {
     double norm = isfinite(a->squares) ? sqrt(a->squares) : 0, size = norm;
@@ -30,8 +30,7 @@ static void check_same(const struct sketch *a, const struct sketch *b)
     bool equal =
         near(a->squares, b->squares, norm * norm) && a->nans == b->nans && a->infinities == b->infinities;
     for (int i = 0; i < SKETCH_BUCKETS; i++)
-        equal =
-            equal && near(a->placed[i], b->placed[i], norm) && near(a->unordered[i], b->unordered[i], size);
+        equal = equal && near(a->placed[i], b->placed[i], 0) && near(a->unordered[i], b->unordered[i], size);
     ck_assert(equal);
 }
 
@@ -127,10 +126,11 @@ START_TEST(known_sketches)
         struct sketch sketch = sketch_matrix(values, DTYPE_FLOAT32, known[i].rows, known[i].width);
         double placed = 0, unordered = 0;
         for (int b = 0; b < SKETCH_BUCKETS; b++) {
-            placed += (b + 1) * sketch.placed[b];
+            volatile double product = (b + 1) * sketch.placed[b]; /* never fused with the sum */
+            placed += product;
             unordered += (b + 1) * sketch.unordered[b];
         }
-        ck_assert_double_eq_tol(placed, known[i].placed, 1e-9);
+        ck_assert_double_eq(placed, known[i].placed);
         ck_assert_double_eq_tol(unordered, known[i].unordered, 1e-9);
         ck_assert_double_eq_tol(sketch.squares, known[i].squares, 1e-9);
     }
