@@ -381,7 +381,8 @@ def test_an_output_that_is_only_looked_for_is_no_resume(job, output):
         job.run("trace", "-o", f"../{name}", "--", *command, env={"PYTHONPATH": str(ROOT / "python")})
     report = json.loads(job.run("diff", "../a", "../b", "--json", status=1).stdout)
     assert report["first_words"] == [] and report["cause"]["kind"] != "state"
-    assert output not in report["cause"]["evidence"][0] and "{run}" not in report["fix"]["text"]
+    *own, aside = report["cause"]["evidence"]
+    assert own and output in aside and "{run}" not in report["fix"]["text"]
 
 
 def test_a_listing_that_held_only_outputs_is_no_resume(job):
