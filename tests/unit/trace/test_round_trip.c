@@ -77,9 +77,9 @@ START_TEST(every_finished_op_survives_a_kill)
 {
     _Atomic uint64_t *finished =
         mmap(NULL, sizeof *finished, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    struct writer *writer = sample_create(SAMPLE_PROCESS, NULL);
     pid_t child = fork();
     if (child == 0) {
+        struct writer *writer = sample_create(SAMPLE_PROCESS, NULL);
         for (struct tail *tail = tail_create(writer);; ++*finished)
             sample_add_op(tail, 3, *finished, 0);
     }
@@ -87,7 +87,6 @@ START_TEST(every_finished_op_survives_a_kill)
         usleep(100);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
-    writer_free(writer);
 
     const struct trace *trace = sample_read(NULL);
     size_t count = sample_check(trace, 3);
@@ -276,16 +275,15 @@ END_TEST
 /* In a child, since Check writes files too. SIGXFSZ would kill it. */
 START_TEST(a_file_size_limit_is_an_error_and_no_signal)
 {
-    struct writer *writer = sample_create(SAMPLE_PROCESS, NULL);
     int status;
     if (fork() == 0) {
+        struct writer *writer = sample_create(SAMPLE_PROCESS, NULL);
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0});
         bool refused = !tail_create(writer) && errno == EFBIG;
         refused &= !writer_create(sample_path(SAMPLE_LAUNCH), FILE_LAUNCH) && errno == EFBIG;
         _exit(refused && trace_mark_failure(sample_path(SAMPLE_PROCESS), EFBIG) ? 0 : 1);
     }
     wait(&status);
-    writer_free(writer);
     ck_assert_int_eq(status, 0);
     ck_assert_int_eq(sample_read(NULL)->processes.items[0].state.failure, EFBIG);
 }
