@@ -14,6 +14,7 @@ enum {
     DIGITS = VECTOR / DIGIT
 };
 
+/* Unsigned, unlike __m256i. */
 typedef uint64_t word_lanes __attribute__((vector_size(VECTOR), may_alias));
 
 /* For each digit of a vector, the number whose limb i is worth 2^(SHORT_LIMB_BITS * i). Even digits are in

@@ -4,17 +4,17 @@
 
 enum {
     CHAINS = 3,             /* enough to hide the scalar multiply's latency */
-    SHARES = CHAINS + 1,    /* the last is the vectors' */
+    STREAMS = CHAINS + 1,   /* the last is the vectors' */
     VECTOR_MIN_BYTES = 256, /* below these sizes, joining the parts costs more than they save */
     CHAINS_MIN_BYTES = 2048,
     AHEAD_BYTES = 512
 };
 
-/* The runs of one stream. `gaps` is a constant, false if there is only one run. */
 struct cursor {
     const char *at, *run_end;
 };
 
+/* `gaps` is a constant, false if there is only one run. */
 ALWAYS_INLINE void advance(struct cursor *cursor, size_t bytes, const struct runs *runs, bool gaps)
 {
     cursor->at += bytes;
@@ -116,7 +116,7 @@ AVX2 ALWAYS_INLINE residue digest_streams(const struct runs *runs, size_t size, 
 AVX2 __attribute__((noinline)) static residue long_bytes(const char *data, size_t size, ptrdiff_t ahead)
 {
     size_t whole = size / VECTOR * VECTOR;
-    size_t share = size < CHAINS_MIN_BYTES ? 0 : size / SHARES / CACHE_LINE * CACHE_LINE;
+    size_t share = size < CHAINS_MIN_BYTES ? 0 : size / STREAMS / CACHE_LINE * CACHE_LINE;
     residue total = digest_streams(&(struct runs){data}, whole, share, (ptrdiff_t)share, ahead, false);
     if (whole == size)
         return total;
@@ -131,7 +131,7 @@ static residue avx2_bytes(const char *data, size_t size, ptrdiff_t ahead)
 
 AVX2 static residue avx2_runs(const struct runs *runs)
 {
-    size_t size = runs->count * runs->size, each = size < CHAINS_MIN_BYTES ? 0 : runs->count / SHARES;
+    size_t size = runs->count * runs->size, each = size < CHAINS_MIN_BYTES ? 0 : runs->count / STREAMS;
     ptrdiff_t ahead = (ptrdiff_t)((AHEAD_BYTES + runs->size - 1) / runs->size) * runs->stride;
     return digest_streams(runs, size, each * runs->size, (ptrdiff_t)each * runs->stride, ahead, true);
 }

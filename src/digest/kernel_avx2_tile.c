@@ -4,6 +4,7 @@
 enum {
     AHEAD_LINES = 2, /* how far along each row of a band lines are fetched from memory */
     NEAR_STEPS = 4,  /* how far down the band they are moved up from the second-level cache */
+    CROWDED_STRIDE = 4096,
     NARROW_MIN_ROWS = 512
 };
 
@@ -13,7 +14,9 @@ struct group {
     size_t element_size, rows;
     ptrdiff_t stride;
     const struct short_weight *weights;
-    ptrdiff_t ahead, ahead_stride; /* lines to prefetch, one for every two steps */
+    uintptr_t ahead; /* the first line to prefetch, of one for every two steps */
+    ptrdiff_t ahead_stride;
+    __m256i *stash; /* if not NULL, gets the VECTOR bytes before each row */
 };
 
 /* Elements smaller than a digit come from several rows. */
@@ -39,21 +42,27 @@ AVX2 ALWAYS_INLINE void add_step(struct sums *sums, const char *at, ptrdiff_t st
     add_halves(sums, digits, _mm256_srli_epi64(digits, 32), by);
 }
 
-AVX2 ALWAYS_INLINE void add_steps(struct sums *sums, struct group group, size_t size)
+AVX2 ALWAYS_INLINE void add_steps(struct sums *sums, struct group group, size_t size, bool stash)
 {
     size_t rows = group.rows, step_rows = rows_a_step(size);
     ptrdiff_t step = (ptrdiff_t)step_rows * group.stride;
     const char *at = group.data;
     const struct short_weight *by = group.weights;
     for (; rows >= 2 * step_rows; rows -= 2 * step_rows, by += 2, at += 2 * step) {
-        prefetch(group.data, group.ahead);
+        prefetch((const char *)group.ahead, 0);
         group.ahead += group.ahead_stride;
         prefetch_near(at, NEAR_STEPS * step);
         prefetch_near(at, (NEAR_STEPS + 1) * step);
         add_step(sums, at, group.stride, step_rows, by, size);
         add_step(sums, at + step, group.stride, step_rows, by + 1, size);
+        if (stash) {
+            *group.stash++ = *(const __m256i_u *)(at - VECTOR);
+            *group.stash++ = *(const __m256i_u *)(at + step - VECTOR);
+        }
     }
-    prefetch(group.data, group.ahead);
+    prefetch((const char *)group.ahead, 0);
+    if (stash && rows)
+        *group.stash = *(const __m256i_u *)(at - VECTOR);
     for (; rows; rows -= smaller(rows, step_rows), by++, at += step)
         add_step(sums, at, group.stride, smaller(rows, step_rows), by, size);
 }
@@ -69,11 +78,13 @@ AVX2 __attribute__((noinline)) static void add_group(struct sums *so_far, const 
     if (scale)
         scale_sums(&sums, scale);
     if (group->element_size == 1)
-        add_steps(&sums, *group, 1);
+        add_steps(&sums, *group, 1, false);
     else if (group->element_size == 2)
-        add_steps(&sums, *group, 2);
+        add_steps(&sums, *group, 2, false);
+    else if (group->stash)
+        add_steps(&sums, *group, DIGIT, true);
     else
-        add_steps(&sums, *group, DIGIT);
+        add_steps(&sums, *group, DIGIT, false);
 #pragma GCC unroll 10
     for (int i = 0; i < 2 * SHORT_LIMBS; i++)
         so_far->limbs[i % 2][i / 2] = sums.limbs[i % 2][i / 2];
@@ -110,19 +121,25 @@ static residue tile_from(const struct tile *whole, size_t first_row, size_t firs
 
 /* Horner's rule, from the last group of a band of rows to the first. The groups that share a cache line take
  * turns at prefetching for the rows, and run on into the next band. */
-AVX2 static void add_band(struct sums *sums, struct group group, size_t width, size_t group_bytes,
+AVX2 static void add_band(struct sums *sums, const struct group *band, size_t width, size_t group_bytes,
                           const struct short_weight *next_group)
 {
-    const char *band = group.data;
     size_t lead = smaller(AHEAD_LINES * (size_t)CACHE_LINE, width), turns = CACHE_LINE / group_bytes;
-    group.ahead_stride = (ptrdiff_t)turns * group.stride;
+    /* Such rows compete for one set of the cache, so a line would be gone before its other half is read. */
+    bool crowded = group_bytes == VECTOR && band->stride % CROWDED_STRIDE == 0;
+    __m256i stash[ROUND_STEPS];
+    struct group group = *band;
+    group.ahead_stride = (ptrdiff_t)turns * band->stride;
     for (size_t at = width, turn = 0; at; turn = (turn + 1) & (turns - 1)) {
         const struct short_weight *scale = at == width ? NULL : next_group;
         at -= group_bytes;
-        group.data = band + at;
-        group.ahead = (ptrdiff_t)turn * group.stride - (ptrdiff_t)lead;
+        bool stashed = group.stash;
+        group.data = stashed ? (const char *)stash : band->data + at;
+        group.stride = stashed ? VECTOR : band->stride;
+        group.stash = crowded && !stashed && at ? stash : NULL;
+        group.ahead = (uintptr_t)(band->data + at) + turn * band->stride - lead;
         if (at < lead)
-            group.ahead += (ptrdiff_t)group.rows * group.stride + (ptrdiff_t)width;
+            group.ahead += band->rows * band->stride + width;
         add_group(sums, scale, &group);
     }
 }
@@ -146,7 +163,7 @@ AVX2 static residue wide_tile(const struct tile *tile)
         struct group band = {tile->data + (ptrdiff_t)row * tile->row_stride, size,
                              smaller(band_rows, tile->rows - row), tile->row_stride, weights->steps};
         struct sums sums = {0};
-        add_band(&sums, band, columns * size, group_columns * size, next_group);
+        add_band(&sums, &band, columns * size, group_columns * size, next_group);
         if (row)
             add_group(&total, weights->down, &(struct group){0});
         for (int i = 0; i < 2 * SHORT_LIMBS; i++)
@@ -177,7 +194,8 @@ AVX2 static residue narrow_tile(const struct tile *tile)
                                   smaller(ROUND_STEPS, steps - done),
                                   stride,
                                   vector_weights.steps,
-                                  .ahead = ROUND_STEPS * stride + (ptrdiff_t)i * (ROUND_STEPS - 1) * VECTOR,
+                                  .ahead = (uintptr_t)tile->data + (done + ROUND_STEPS) * stride +
+                                           i * ROUND_STEPS * VECTOR,
                                   .ahead_stride = CACHE_LINE};
             add_group(&totals[i], done ? vector_weights.down : NULL, &group);
         }

@@ -187,6 +187,7 @@ __attribute__((noinline, target("avx2"))) static void sketch_avx2(const struct t
     sketch_any(tensor, sketch);
 }
 
+/* False if the general code is needed. */
 static bool sketch_as_floats(const struct tensor_view *tensor, struct sketch *sketch)
 {
     uint64_t width = 1, rows = tensor->ndim ? (uint64_t)tensor->shape[0] : 1;

@@ -8,7 +8,9 @@
 
 #define FMA __attribute__((target("avx2,fma")))
 
-/* Both take a zeroed sketch. They return false, and leave it spoilt, if a value is not finite. */
+/* Both take a zeroed sketch and more than SKETCH_BUCKETS values. They return false, and leave the sketch
+ * spoilt, if a value is not finite. Rows of bfloat16, or a whole vector of it, must hold a multiple of
+ * SKETCH_BUCKETS values. */
 bool sketch_floats(const struct tensor_view *tensor, struct sketch *sketch);
 /* For a float32 matrix whose columns are contiguous. */
 bool sketch_transposed(const struct tensor_view *matrix, struct sketch *sketch);

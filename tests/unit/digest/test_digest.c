@@ -148,6 +148,21 @@ START_TEST(few_and_many_channels)
 }
 END_TEST
 
+START_TEST(transposes_whose_rows_are_pages_apart)
+{
+    uint64_t seed = 10;
+    for (int i = 0; i < 60; i++) {
+        int64_t columns = 8 + (int64_t)(test_random(&seed) % 50),
+                rows = 30 + (int64_t)(test_random(&seed) % 100);
+        struct test_tensor tensor = {{.dtype = i % 3 ? DTYPE_FLOAT32 : DTYPE_FLOAT64, .ndim = 2},
+                                     {columns, rows},
+                                     {1, i % 4 ? 1024 : -1024}};
+        test_tensor_fill(&tensor, &seed);
+        check_and_free(&tensor, i);
+    }
+}
+END_TEST
+
 /* Attention heads, whose runs are whole cache lines. */
 START_TEST(runs_of_whole_lines)
 {
@@ -284,6 +299,7 @@ Suite *test_suite(void)
     tcase_add_test(slow, random_layouts);
     tcase_add_loop_test(slow, transposes_across_tile_edges, 0, 5);
     tcase_add_test(slow, few_and_many_channels);
+    tcase_add_test(slow, transposes_whose_rows_are_pages_apart);
     tcase_add_test(slow, runs_of_whole_lines);
     tcase_add_test(cases, most_dimensions);
     tcase_add_test(cases, huge_broadcast_is_a_repeated_concat);
