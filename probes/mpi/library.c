@@ -105,12 +105,12 @@ static void note_version(const struct mpi *mpi)
 static void note_variables(void)
 {
     for (char **entry = environ; entry && *entry; entry++) {
-        char key[128];
+        char name[128];
         int length = (int)strcspn(*entry, "=");
-        snprintf(key, sizeof key, "env.%.*s", length, *entry);
+        snprintf(name, sizeof name, "%.*s", length, *entry);
         for (size_t i = 0; i < COUNT_OF(numeric_variables) && (*entry)[length]; i++)
-            if (fnmatch(numeric_variables[i], key + strlen("env."), 0) == 0)
-                probe_note(key, *entry + length + 1);
+            if (fnmatch(numeric_variables[i], name, 0) == 0)
+                probe_note_variable(name, *entry + length + 1);
     }
 }
 

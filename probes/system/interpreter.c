@@ -41,6 +41,12 @@ static bool still_starting(PyObject *frame)
     return starts_with(file, "<frozen ") && !starts_with(file, "<frozen runpy");
 }
 
+/* What `site` runs last. It may seed, draw or fork as the program would. */
+static bool is_customization(const char *path)
+{
+    return starts_with(basename(path), "sitecustomize.") || starts_with(basename(path), "usercustomize.");
+}
+
 /* Some builds of Python get their entropy by a system call of their own. */
 static PyObject *urandom(PyObject *self, PyObject *size)
 {
@@ -84,8 +90,9 @@ void interpreter_notice(const char *path, const void *caller)
     if (python_bind() && python_running() && py.PyGILState_GetThisThreadState() &&
         python_enter(&python, true)) {
         PyObject *frame = py.PyThreadState_GetFrame(py.PyGILState_GetThisThreadState());
-        if (!still_starting(frame) && !atomic_exchange(&joined, true))
-            join(frame != NULL);
+        bool customizing = is_customization(path);
+        if ((customizing || !still_starting(frame)) && !atomic_exchange(&joined, true))
+            join(frame && !customizing);
         if (pytest_is_loading(path))
             pytest_offer_plugin();
         py.Py_DecRef(frame);

@@ -21,6 +21,20 @@ static bool trace_whole(const struct trace *trace, bool tell)
     return whole;
 }
 
+/* What other threads finished while one was writing its last op is listed, though never compared. */
+static void take_ops_beyond(struct trace *trace)
+{
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        struct trace_file *process = &trace->processes.items[i];
+        for (; process->ops_beyond > 0; process->ops_beyond--) {
+            bool region = op_is_region(&process->ops.items[process->ops.count++]);
+            process->region_count += region;
+            trace->region_count += region;
+            trace->op_count += !region;
+        }
+    }
+}
+
 static int run(const struct options *options)
 {
     const uint64_t listing =
@@ -38,6 +52,8 @@ static int run(const struct options *options)
         const struct named_region *region = operand_region(whole, operand.region, &error);
         trace = region ? trace_excerpt(whole, region, 0) : NULL;
     }
+    if (trace && trace == whole)
+        take_ops_beyond(trace);
     int status = 0;
     if (!trace || !take_attempt(trace, options->attempts[0], &error))
         status = report_trouble(options, error.message);

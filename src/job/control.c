@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define CONTROL_PREFIX ".marks-"
-#define BOOT_ID "/proc/sys/kernel/random/boot_id"
 
 typedef char control_path[PATH_MAX + sizeof CONTROL_PREFIX];
 

@@ -52,8 +52,10 @@ static void name_launch(char name[NAME_SIZE], const struct launch_request *reque
         job = hash_mix(hash_bytes(hash_text(0, host), &now, sizeof now), (uint64_t)getpid());
     } else if (identity_rank(&rank, &world_size)) {
         snprintf(slot, sizeof slot, "rank%d", rank);
+    } else if (getenv(VARIABLE_JOB)) {
+        snprintf(slot, sizeof slot, "%s-%d.%08" PRIx32, host, (int)getpid(), process_id_space());
     } else {
-        snprintf(slot, sizeof slot, "%s-%d", host, getenv(VARIABLE_JOB) ? (int)getpid() : 0);
+        snprintf(slot, sizeof slot, "%s-0", host);
     }
     if (request->ignore_idle)
         snprintf(command, sizeof command, COMMAND_SEPARATOR "%d", (int)getpid());

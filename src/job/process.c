@@ -1,12 +1,14 @@
 #include "job/process.h"
 
 #include "trace/names.h"
+#include "util/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -57,6 +59,15 @@ void host_name(char name[HOST_NAME_SIZE])
     for (; *name; name++)
         if (!strchr(safe, *name))
             *name = '_';
+}
+
+uint32_t process_id_space(void)
+{
+    char boot[64] = "";
+    struct stat space = {0};
+    read_small_file(BOOT_ID, boot, sizeof boot);
+    stat("/proc/self/ns/pid", &space);
+    return (uint32_t)hash_text(space.st_ino, boot);
 }
 
 bool process_file_path(char path[PATH_MAX], const char *launch_path, pid_t pid, int image)

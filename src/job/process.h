@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
+
 enum {
     HOST_NAME_SIZE = 65
 };
@@ -24,6 +26,9 @@ ssize_t read_small_file(const char *path, char *text, size_t size);
 
 /* The host's name, with only characters that are safe in a file's. */
 void host_name(char name[HOST_NAME_SIZE]);
+
+/* Tells apart hosts and containers that have one name, and may have equal pids. */
+uint32_t process_id_space(void);
 
 /* The path of a process's trace file. `image` counts the files that it left behind by exec. */
 bool process_file_path(char path[PATH_MAX], const char *launch_path, pid_t pid, int image);

@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define HIDDEN "HIDDEN"
+
 enum {
     MAX_ANCESTORS = 8
 };
@@ -92,6 +94,8 @@ static const char *const numeric_variables[] = {
     "TORCHINDUCTOR_MAX_AUTOTUNE",
     "XLA_FLAGS",
 };
+
+static const char *const credential_signs[] = {"://", "@", "token", "secret", "passw", "credential", "key"};
 
 /* The features by which libraries choose their kernels. */
 static const char *const feature_prefixes[] = {"sse4",  "avx", "fma",  "f16c", "amx",
@@ -176,18 +180,49 @@ static void note_process(note_function note)
     note_number(note, "process.started", (long long)status.started);
 }
 
+static bool may_be_credential(const char *text)
+{
+    for (size_t i = 0; i < COUNT_OF(credential_signs); i++)
+        if (strcasestr(text, credential_signs[i]))
+            return true;
+    return false;
+}
+
+/* A setting may be a list of flags, some of which name places. Of such a word only the flag's name stays. */
+static void note_variable(note_function note, const char *name, const char *value)
+{
+    size_t length = value ? strlen(value) : 0;
+    char key[256], *kept = value && !may_be_credential(name) ? malloc((length + 1) * sizeof HIDDEN) : NULL;
+    if (!kept)
+        return;
+    for (char *end = kept;;) {
+        size_t word = strcspn(value, " "), flag = *value == '-' ? strcspn(value, "= ") : word;
+        *(char *)mempcpy(end, value, word) = '\0';
+        end = may_be_credential(end) ? stpcpy(end + (flag < word ? flag + 1 : 0), HIDDEN) : end + word;
+        if (!value[word])
+            break;
+        *end++ = ' ';
+        value += word + 1;
+    }
+    snprintf(key, sizeof key, "env.%s", name);
+    note(key, kept);
+    free(kept);
+}
+
 void facts_gather_settings(note_function note)
 {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         note_number(note, "cpu.count", CPU_COUNT(&allowed));
-    for (size_t i = 0; i < COUNT_OF(numeric_variables); i++) {
-        char key[64];
-        const char *value = getenv(numeric_variables[i]);
-        snprintf(key, sizeof key, "env.%s", numeric_variables[i]);
-        if (value)
-            note(key, value);
-    }
+    for (size_t i = 0; i < COUNT_OF(numeric_variables); i++)
+        note_variable(note, numeric_variables[i], getenv(numeric_variables[i]));
+}
+
+void probe_note_variable(const char *name, const char *value)
+{
+    int saved_errno = errno;
+    note_variable(probe_note, name, value);
+    errno = saved_errno;
 }
 
 void facts_gather(note_function note)

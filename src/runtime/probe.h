@@ -73,6 +73,9 @@ void probe_failed(const char *probe, const char *reason);
  * Notes alone make no trace, and a forked child inherits them. */
 void probe_note(const char *key, const char *value);
 
+/* The same for a variable of the environment that affects numerics, less what may be a credential. */
+void probe_note_variable(const char *name, const char *value);
+
 /* Records a call that let something in, once the process next records an op; the runtime fills in its order
  * and step. Its texts must last as long as the process. Allocates nothing. */
 void probe_inflow(const struct inflow *inflow);

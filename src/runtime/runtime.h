@@ -94,6 +94,9 @@ size_t environment_room(char *const environment[]);
 /* A copy with what was missing, in `room`. Its new entries come last, from `*added` on. */
 char **environment_complete(char *const environment[], void *room, char ***added);
 
+/* waits.c */
+void waits_note_status(int status);
+
 /* library_list.c */
 void library_list_start(void);
 

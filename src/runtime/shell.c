@@ -58,6 +58,8 @@ PROBE_EXPORT int system(const char *command)
     char *longer = with_exports(command);
     int status = next(longer ? longer : command);
     free(longer);
+    if (command)
+        waits_note_status(status);
     return status;
 }
 

@@ -152,6 +152,7 @@ static void keep_unbroken_ops(struct trace_file *file, uint64_t first)
     while (kept < file->ops.count && file->ops.items[kept].order == first + kept)
         kept++;
     file->ops_lost = kept < file->ops.count;
+    file->ops_beyond = file->damage ? 0 : file->ops.count - kept;
     file->ops.count = kept;
 }
 

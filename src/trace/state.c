@@ -40,6 +40,7 @@ enum file_verdict header_decode(const struct file_header *header, size_t size, s
         .progress = unseal(progress) & ~PROGRESS_PENDING,
         .pending = progress & PROGRESS_PENDING,
         .failure = (int)(failure & 0xFFFF),
+        .child_signal = (int)(failure >> 16 & 0xFF),
         .unfamiliar = unfamiliar,
     };
     return FILE_GOOD;
@@ -138,6 +139,17 @@ bool trace_mark_failure(const char *path, int error_number)
     if (!begin_marking(path, &marking))
         return false;
     header_set_failure(marking.header, error_number);
+    return end_marking(&marking);
+}
+
+/* After a failure it no longer matters. */
+bool trace_mark_child_signal(const char *path, int signal)
+{
+    struct marking marking;
+    if (!begin_marking(path, &marking))
+        return false;
+    atomic_compare_exchange_strong(&marking.header->failure, &(uint64_t){seal(0)},
+                                   seal((uint64_t)signal << 16));
     return end_marking(&marking);
 }
 

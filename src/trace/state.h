@@ -38,6 +38,7 @@ struct file_state {
     uint64_t progress;
     bool pending; /* ops have run that are not in the file yet */
     int failure;
+    int child_signal; /* of a launch: one that a process under it died of, as its parent saw; or 0 */
     /* The file holds a value that only a later writer knows, which was read as a stand-in. */
     bool unfamiliar;
 };
@@ -60,6 +61,7 @@ bool trace_has_note(const char *path, const char *key, const char *value);
 
 bool trace_mark_progress(const char *path, uint64_t progress);
 bool trace_mark_failure(const char *path, int error_number);
+bool trace_mark_child_signal(const char *path, int signal);
 
 /* A header that stays mapped can still be marked once the process has run out of descriptors, or given up the
  * right to open the file. NULL if the file is not a good one. */

@@ -66,6 +66,7 @@ struct trace_file {
     struct file_state state;
     const char *damage; /* a clause, if part of the file could not be read */
     bool ops_lost;      /* one that was being written at the end, and with it those that came later */
+    size_t ops_beyond;  /* those later ones, which follow `ops` in its array, if the file is not damaged */
     LIST(struct trace_note) notes;
     LIST(struct traced_op) ops; /* by order; only those that came before any damage */
     size_t region_count;        /* among those */

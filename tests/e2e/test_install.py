@@ -18,7 +18,7 @@ LIBC_HOOKS = """killpg
     chmod fchmodat utime utimes utimensat access faccessat stat stat64 __xstat __xstat64
     opendir fdopendir readdir readdir64 closedir scandir scandir64 getrandom getentropy srand srandom srand48
     rewinddir seekdir telldir pthread_create dl_iterate_phdr __gmon_start__
-    _ZNSt13random_device9_M_getvalEv""".split()
+    wait waitpid wait3 wait4 waitid _ZNSt13random_device9_M_getvalEv""".split()
 
 
 @pytest.fixture(scope="module")
