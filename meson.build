@@ -112,6 +112,7 @@ if get_option('tests').allowed()
   subdir('tests/fuzz')
   if records
     subdir('tests/e2e/call_sites')
+    subdir('tests/races')
   endif
 endif
 if have_cuda

@@ -33,6 +33,7 @@ struct tail {
     unsigned char *records;
     uint32_t capacity;
     uint32_t used, committed, sum;
+    volatile bool disowned;
     bool full; /* the op being written does not fit */
     uint32_t first_step, last_step;
     uint64_t last_order;
@@ -259,9 +260,10 @@ static bool compress_records(struct tail *tail)
 static bool make_room(struct tail *tail)
 {
     struct shield shield = shield_raise();
-    bool made = tail->capacity < TAIL_SIZE ? grow(tail, TAIL_SIZE)
-                : tail->committed          ? compress_records(tail)
-                                           : grow(tail, 2 * tail->capacity);
+    bool made = tail->disowned               ? false
+                : tail->capacity < TAIL_SIZE ? grow(tail, TAIL_SIZE)
+                : tail->committed            ? compress_records(tail)
+                                             : grow(tail, 2 * tail->capacity);
     shield_lower(shield);
     return made;
 }
@@ -341,6 +343,7 @@ bool tail_add_rows(struct tail *tail, const struct row_hashes *rows)
 
 void tail_disown(struct tail *tail)
 {
+    tail->disowned = true;
     (void)mmap(tail->block.mapping, tail->block.mapping_size, PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }

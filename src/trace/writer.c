@@ -18,7 +18,6 @@ enum {
 struct writer {
     pthread_mutex_t lock; /* guards the end of the file */
     struct file_header *header;
-    pid_t process;
     uint64_t length;
     _Atomic uint32_t slots, note_blocks, pending;
     char path[];
@@ -39,7 +38,6 @@ static struct writer *new_writer(const char *path)
     struct writer *writer = calloc(1, sizeof *writer + path_size);
     if (writer) {
         pthread_mutex_init(&writer->lock, NULL);
-        writer->process = getpid();
         memcpy(writer->path, path, path_size);
     }
     return writer;
@@ -138,11 +136,6 @@ static bool write_block(int file, uint64_t start, const struct block_header *hea
 static bool add_block(struct writer *writer, struct block_header *header, const void *data,
                       struct mapped_block *block)
 {
-    /* A signal handler has forked, and this is the child. */
-    if (writer->process != getpid()) {
-        errno = EINTR;
-        return false;
-    }
     size_t given = data ? header->size : 0;
     header->checksum = block_header_checksum(header);
     header->commit = commit_word((uint32_t)given, checksum(CHECKSUM_SEED, data, given));

@@ -87,6 +87,20 @@ def test_another_preload_keeps_its_place_in_the_chain(nd, compile_c):
     assert same_output(nd, env=env) == ["112", "112", "107"]
 
 
+@pytest.mark.parametrize("hash_style", ["gnu", "sysv"])
+def test_weak_references_in_libraries_that_are_loaded_later(nd, compile_c, hash_style):
+    plugin = f"""
+        #pragma weak {HOOKED}
+        __attribute__((constructor)) static void start(void) {{ printf("%d ", call(HOOKED)); }}"""
+    compile_c("libthing.so", library(12), f"-Wl,--hash-style={hash_style}")
+    compile_c("alone.so", plugin)
+    compile_c("provided.so", plugin, "-Wl,--no-as-needed", "./libthing.so")
+    compile_c(
+        "main", 'int main(void) { dlopen("./alone.so", RTLD_LAZY); dlopen("./provided.so", RTLD_LAZY); }'
+    )
+    assert same_output(nd) == ["-1", "12"]
+
+
 def test_a_weak_reference_is_null_unless_the_library_is_there(nd, compile_c):
     source = '#pragma weak cuDevicePrimaryCtxRetain\nint main(void) { printf("%d", call(HOOKED)); }'
     compile_c("main", source)

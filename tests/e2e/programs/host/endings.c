@@ -10,24 +10,30 @@ static void whole(const char *count)
     marks("main", count ? strtol(count, NULL, 10) : MANY);
 }
 
+static void exit_well(int number)
+{
+    (void)number;
+    _exit(0);
+}
+
 static void end(const char *way)
 {
     whole(NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     if (strcmp(way, "segfault") == 0)
         *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
-    if (strcmp(way, "bad-array") == 0)
-        ndbisect_record("bad", mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), NDBISECT_INT8,
-                        99);
     if (strcmp(way, "abort") == 0)
         abort();
     if (strcmp(way, "_exit") == 0)
         _exit(0);
     if (strcmp(way, "_exit3") == 0)
         _exit(3);
-    if (strcmp(way, "wait") == 0 && puts("ready") >= 0 && fflush(stdout) == 0)
-        pause();
-    kill(getpid(), SIGKILL);
+    if (strcmp(way, "kill") == 0)
+        kill(getpid(), SIGKILL);
+    if (strcmp(way, "catch") == 0)
+        signal(SIGINT, exit_well);
+    REQUIRE(puts("ready") >= 0 && fflush(stdout) == 0);
+    pause();
 }
 
 static void killed_worker(const char *count)
@@ -55,6 +61,14 @@ static void run_between(const char *command)
         _exit(0);
     }
     wait_well(child);
+}
+
+static void run_until_file(const char *count)
+{
+    whole(count);
+    REQUIRE(puts("ready") >= 0 && fflush(stdout) == 0);
+    while (access("go", F_OK) != 0)
+        usleep(10000);
 }
 
 static void limited(int resource, rlim_t limit)
@@ -92,6 +106,7 @@ int main(int count, char **words)
                                  {"end", end},
                                  {"killed-worker", killed_worker},
                                  {"run-between", run_between},
+                                 {"run-until-file", run_until_file},
                                  {"limit", limit},
                                  {"cleared", cleared},
                                  {0}},
