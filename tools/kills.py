@@ -24,11 +24,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-# As in workloads/victim.c. A tail is first compressed after about 8,000 ops.
+# As in workloads/victim.c. A tail is compressed every 700 ops or so.
 PROCESSES, THREADS, NUMBERS_PER_THREAD = 3, 3, 1_000_000
-OPS = [17000, 9000, 500, 9000, 500, 50, 500, 500, 50]
-BOARD = struct.Struct(f"{2 * len(OPS) + PROCESSES}q")
-LAST_GROWTH = 2000
+OPS = [2400, 900, 200, 1600, 200, 20, 200, 200, 20]
+BOARD = struct.Struct(f"{5 + 2 * len(OPS) + PROCESSES}q")
+LAST_GROWTH = 100
 START_SECONDS = 0.012
 MOMENTS = ["start-up", "running", "running", "compressing"]
 TARGETS = ["job", "job", "program", "child"]
@@ -46,14 +46,21 @@ class Plan:
     cue: tuple[int, int] = (NOBODY, 0)
     delay: float = 0
 
+    def cue_signal(self) -> int:
+        """On a busy machine only the kernel is in time. What it stops is then killed from here."""
+        return signal.SIGKILL if self.moment == "running" and self.target != "job" else signal.SIGSTOP
+
 
 def draw_plan(dice: random.Random) -> Plan:
     moment, target = dice.choice(MOMENTS), dice.choice(TARGETS)
     doomed = 0 if target != "child" else 1 if moment == "compressing" else dice.choice([1, 2])
     thread = doomed * THREADS + (0 if moment == "compressing" else dice.randrange(THREADS))
-    op = dice.randrange(LAST_GROWTH if moment == "compressing" else 0, OPS[thread])
-    delay = START_SECONDS * dice.random() ** 2 if moment == "start-up" else dice.random() / 2000
-    return Plan(moment, target, dice.random() < 0.6, doomed, (thread, op), delay)
+    op = dice.randrange(LAST_GROWTH, 700) if moment == "compressing" else dice.randrange(OPS[thread])
+    launcher = dice.random() < 0.6
+    if moment == "start-up":
+        delay = dice.random() ** 2 * START_SECONDS / (1 if target == "job" else 10)
+        return Plan(moment, target, launcher, doomed, delay=delay)
+    return Plan(moment, target, launcher, doomed, (thread, op), dice.random() / 2000)
 
 
 def thread_states(pid: int) -> list[dict[str, str]]:
@@ -68,10 +75,19 @@ class Trial:
     def __init__(self, build: Path, folder: Path, name: str, plan: Plan) -> None:
         self.build, self.folder, self.plan, self.trace = build, folder, plan, folder / name
         self.board = folder / "board"
-        self.board.write_bytes(BOARD.pack(*OPS, *[0] * (len(OPS) + PROCESSES)))
+        self.board.write_bytes(
+            BOARD.pack(
+                plan.doomed,
+                *plan.cue,
+                plan.cue_signal(),
+                int(plan.delay * 1e9),
+                *OPS,
+                *[0] * (len(OPS) + PROCESSES),
+            )
+        )
 
     def finished(self) -> list[int]:
-        return list(BOARD.unpack(self.board.read_bytes())[len(OPS) : -PROCESSES])
+        return list(BOARD.unpack(self.board.read_bytes())[-len(OPS) - PROCESSES : -PROCESSES])
 
     def doomed_pid(self) -> int:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -81,7 +97,7 @@ class Trial:
         return int(pid)
 
     def start(self) -> subprocess.Popen[bytes]:
-        command = [self.folder / "victim", self.board, self.plan.doomed, *self.plan.cue]
+        command = [self.folder / "victim", self.board]
         environment = os.environ | {"XDG_STATE_HOME": str(self.folder / "state")}
         if self.plan.launcher:
             command = [self.build / "ndbisect", "trace", "-o", self.trace, "--", *command]
@@ -96,34 +112,47 @@ class Trial:
             start_new_session=True,
         )
 
+    def await_stop(self) -> None:
+        while any(state.get("State") not in ("T", "Z", None) for state in thread_states(self.doomed_pid())):
+            time.sleep(0.0005)
+
     def stop_in_compression(self, dice: random.Random) -> bool:
         """Once its tail has stopped growing, a thread blocks signals only to compress it and write it out."""
         pid, thread = self.doomed_pid(), self.plan.cue[0]
         while self.finished()[thread] < OPS[thread]:
-            os.kill(pid, signal.SIGSTOP)
-            while any(state.get("State") not in ("T", "Z", None) for state in thread_states(pid)):
-                time.sleep(0.0001)
-            if any(int(state.get("SigBlk", "0"), 16) for state in thread_states(pid)):
+            # Threads are numbered as they start, after the main one.
+            _, recorder, *_ = sorted(thread_states(pid), key=lambda state: (int(state["Pid"]) - pid) % 2**22)
+            if int(recorder["SigBlk"], 16):
                 return True
             os.kill(pid, signal.SIGCONT)
             time.sleep(dice.random() / 2000)
+            os.kill(pid, signal.SIGSTOP)
+            self.await_stop()
         return False
 
-    def kill(self, dice: random.Random) -> str:
+    def strike(self, job: subprocess.Popen[bytes], dice: random.Random) -> str:
         """Returns the moment that the kill really had."""
-        moment = self.plan.moment
+        assert job.stdout
+        moment = "while running"
+        if self.plan.moment == "start-up":
+            moment = "during start-up"
+            if self.plan.target != "job":
+                self.doomed_pid()
+            time.sleep(self.plan.delay)
+        elif self.plan.cue_signal() == signal.SIGKILL:
+            return moment
+        else:
+            job.stdout.read(1)
+            self.await_stop()
+            if self.plan.moment == "compressing" and self.stop_in_compression(dice):
+                moment = "during compression"
+        os.kill(-job.pid if self.plan.target == "job" else self.doomed_pid(), signal.SIGKILL)
+        return moment
+
+    def kill(self, dice: random.Random) -> str:
         with self.start() as job:
-            assert job.stdout
             try:
-                if moment != "start-up":
-                    job.stdout.read(1)
-                # Each child has a start of its own.
-                elif self.plan.target != "job":
-                    self.doomed_pid()
-                time.sleep(self.plan.delay / (1 if self.plan.target == "job" else 10))
-                if moment == "compressing" and not self.stop_in_compression(dice):
-                    moment = "running"
-                os.kill(-job.pid if self.plan.target == "job" else self.doomed_pid(), signal.SIGKILL)
+                moment = self.strike(job, dice)
                 job.wait(PATIENCE_SECONDS)
             finally:
                 with contextlib.suppress(ProcessLookupError):
@@ -131,7 +160,11 @@ class Trial:
         with contextlib.suppress(ChildProcessError):
             while os.wait():
                 pass
-        return moment
+        first = self.plan.doomed * THREADS
+        done = self.finished()[first : first + THREADS]
+        if done == OPS[first : first + THREADS]:
+            return "after the last op"
+        return "while running" if moment == "during start-up" and any(done) else moment
 
     def ndbisect(self, *words: str | Path) -> subprocess.CompletedProcess[str]:
         return subprocess.run([self.build / "ndbisect", *words], capture_output=True, text=True, check=False)
@@ -174,7 +207,7 @@ def run_all(build: Path, folder: Path, count: int, seed: int, keep: Path | None)
     for number in range(count):
         dice = random.Random(f"{seed} {number}")
         trial = Trial(build, folder, f"kill{number}", draw_plan(dice))
-        tally[f"kills while {trial.kill(dice)}".replace("while start-up", "during start-up")] += 1
+        tally[f"kills {trial.kill(dice)}"] += 1
         tally[f"kills of the {trial.plan.target}"] += 1
         if faults := trial.judge(full.trace, tally):
             failures += 1

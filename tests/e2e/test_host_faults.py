@@ -135,8 +135,8 @@ def test_a_child_that_dies_before_its_first_op_is_noticed(nd, endings):
 
 
 def test_kills_at_random_moments(nd):
-    done = nd.execute(sys.executable, ROOT / "tools/kills.py", "--build", BUILD, "--kills", 12)
-    assert done.stdout.endswith("12 of 12 kills passed\n")
+    done = nd.execute(sys.executable, ROOT / "tools/kills.py", "--build", BUILD, "--kills", 40)
+    assert done.stdout.endswith("40 of 40 kills passed\n")
 
 
 @pytest.mark.parametrize(

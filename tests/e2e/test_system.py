@@ -237,3 +237,17 @@ def test_a_seed_made_of_entropy_is_not_kept(nd, program):
     as_stored = bytes(seed >> shift & 0x7F | 0x80 for shift in range(0, 42, 7))
     assert as_stored not in file.read_bytes()
     assert b"srand48" not in file.read_bytes()
+
+
+def test_a_seed_and_a_fork_in_sitecustomize_are_not_blamed(nd, python):
+    customization = """
+        import os, random, numpy
+        numpy.ones((8, 8)) @ numpy.ones((8, 8))
+        if child := os.fork():
+            os._exit(os.waitpid(child, 0)[1])
+        random.seed(0)
+    """
+    nd.write("sitecustomize.py", customization)
+    nd.write("main.py", PRELUDE + "use([random.random(), float(sys.argv[1])])")
+    a, b = (nd.trace(python, "main.py", n, env=ONE_THREAD | {"PYTHONPATH": "."}) for n in (1, 2))
+    assert nd.diff(a, b)["cause"]["kind"] == "input-data"
