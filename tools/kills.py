@@ -3,6 +3,7 @@
 
 Every trace must open, hold every op that had finished, and be `inconclusive` against a full run.
 The seed fixes the choices; the scheduler adds its own. Exits with 1 if a check fails.
+SIGTERM ends it early, with the figures so far.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -97,7 +99,7 @@ class Trial:
         return int(pid)
 
     def start(self) -> subprocess.Popen[bytes]:
-        command = [self.folder / "victim", self.board]
+        command: list[str | Path] = [self.folder / "victim", self.board]
         environment = os.environ | {"XDG_STATE_HOME": str(self.folder / "state")}
         if self.plan.launcher:
             command = [self.build / "ndbisect", "trace", "-o", self.trace, "--", *command]
@@ -195,7 +197,8 @@ class Trial:
 def run_all(build: Path, folder: Path, count: int, seed: int, keep: Path | None) -> int:
     source = ROOT / "tools/workloads/victim.c"
     subprocess.run(
-        ["cc", "-O1", "-pthread", f"-I{ROOT}/include", source, "-o", folder / "victim"], check=True
+        ["cc", "-D_GNU_SOURCE", "-O1", "-pthread", f"-I{ROOT}/include", source, "-o", folder / "victim"],
+        check=True,
     )
     full = Trial(build, folder, "full", Plan("never", "nobody", launcher=True))
     full.start().communicate(timeout=PATIENCE_SECONDS)
@@ -204,7 +207,12 @@ def run_all(build: Path, folder: Path, count: int, seed: int, keep: Path | None)
     )
     tally = Counter({"ops lost": 0, "traces that did not open": 0, "traces identical against a full run": 0})
     failures = 0
+    interrupted = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: interrupted.set())
     for number in range(count):
+        if interrupted.is_set():
+            count = number
+            break
         dice = random.Random(f"{seed} {number}")
         trial = Trial(build, folder, f"kill{number}", draw_plan(dice))
         tally[f"kills {trial.kill(dice)}"] += 1

@@ -27,7 +27,7 @@ NAMESPACE = ["unshare", "--map-root-user"]
 def build(nd, name, *flags, compiler="cc"):
     source = PROGRAMS / "host" / f"{name}.c"
     # Binding a function at its first call takes more stack than any hook.
-    compile_with(nd, compiler, "-pthread", "-Wl,-z,now", source, *flags, "-o", name)
+    compile_with(nd, compiler, "-D_GNU_SOURCE", "-pthread", "-Wl,-z,now", source, *flags, "-o", name)
     return nd.folder / name
 
 

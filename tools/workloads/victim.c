@@ -2,7 +2,6 @@
  *
  * Usage: victim BOARD
  * The file BOARD holds the plan, and tells which ops have finished. */
-#define _GNU_SOURCE
 #include <ndbisect.h>
 
 #include <fcntl.h>

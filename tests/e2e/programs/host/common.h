@@ -1,7 +1,6 @@
 /* What the programs that go wrong on purpose share. Each records `mark` with numbers that count up. */
 #pragma once
 
-#define _GNU_SOURCE
 #include <ndbisect.h>
 
 #include <fcntl.h>
