@@ -17,11 +17,11 @@ VARIABLES = r"(?:[A-Z_]+=(?:\$\(.*?\)|\S)* +)*"
 # How a command starts, where neither a fence nor a prompt says that it is one.
 START = re.compile(
     VARIABLES + r"(ndbisect [a-z-]|(python3?|pip|uv|git|meson|ninja|sudo|cc|tar|scp|srun) .* "
-    r"|pip install |(tools|\.ci)/[\w-]+(\.py)?( |$)|build[\w-]*/\S*\w( |$))"
+    r"|pip install |pkg-config -|(tools|\.ci)/[\w-]+(\.py)?( |$)|build[\w-]*/\S*\w( |$))"
 )
 # What leaves a command to be filled in, as DIR does.
 PLACEHOLDER = re.compile(r"…|(?<![\w$=.-])[A-Z]+(?![\w=.-])")
-BARE_NAME = re.compile(r"ndbisect (?!doctor)[a-z]+( --[a-z-]+)*|git bisect run")
+BARE_NAME = re.compile(r"ndbisect (?!doctor)[a-z]+( --[a-z-]+)*|git bisect run|pip install -e")
 
 
 @dataclass

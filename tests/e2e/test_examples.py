@@ -88,13 +88,18 @@ def test_the_demo_finds_the_region(nd):
 
 
 @pytest.mark.long
-def test_the_report_in_the_readme_is_the_one_that_its_command_prints(nd, torch_python):
+def test_the_readme_shows_a_real_report(nd, torch_python):
     (shown,) = (shown for shown in shown_in("README.md") if GRAPH_MODEL.name in shown.text)
     shutil.copytree(GRAPH_MODEL.parent, nd.folder / "examples")
     path = f"{NDBISECT.parent}:{torch_python.parent}:{os.environ['PATH']}"
     printed = nd.execute("sh", "-c", shown.text, env={"PATH": path}, status=1).stdout
-    print(printed)
-    figure = r"\d[\d,.e-]*"
+    figure = r"\d+([,.e-]+\d+)*"
     real = re.sub(figure, "N", " ".join(printed.split()))
     for part in re.split(r"…|\n(?=  \w)", shown.output):
         assert re.sub(figure, "N", " ".join(part.split())) in real
+
+
+@pytest.mark.long
+def test_the_demo_builds_and_proves_the_race(nd):
+    printed = nd.execute(ROOT / "tools/demo").stdout
+    assert "#pragma omp parallel for" in printed and "race (confirmed)" in printed

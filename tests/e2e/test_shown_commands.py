@@ -23,18 +23,21 @@ from manual import PAGES, Shown, shown_in
 
 # What is not run here: a pattern for the command, and the test that runs it or the reason why none does.
 ELSEWHERE = {
-    r"^tools/demo": "test_examples.py::test_the_demo_finds_the_region",
-    r"examples/graph_model\.py": "test_examples.py::test_check_finds_the_race_and_passes_the_fix",
+    r"^tools/demo": "test_examples.py::test_the_demo_builds_and_proves_the_race",
+    r"examples/graph_model\.py": "test_examples.py::test_the_readme_shows_a_real_report",
     r"reproduce\.py": "test_reproducers.py::test_a_reproducer_shows_the_difference_without_ndbisect",
     r"\./smoother|show toy": "test_new_probe.py::test_the_probe_of_the_manual_records_its_library",
     r"meson install": "test_install.py::test_an_installation_checks_a_pytorch_script",
-    r"pip install|tools/wheel": "test_wheel.py::test_the_wheel_checks_a_pytorch_script",
+    r"pip install dist/|tools/wheel": "test_wheel.py::test_the_wheel_checks_a_pytorch_script",
+    r"pip install \.$": "test_wheel.py::test_pip_builds_with_the_system_s_libraries",
+    r"pip install \./python$": "test_wheel.py::test_installing_the_python_package_leaves_the_command",
+    r"^pkg-config ": "test_install.py::test_each_part_is_found",
     r"uv tool install": "test_wheel.py::test_uv_installs_a_tool",
     r"tools/aarch64": "test_aarch64.py::test_unit_tests_pass",
     r"tools/gpu-check": "test_gpu_check.py::test_the_checklist_passes_where_it_can_run",
     r"tools/gpu/digest_check": "test_gpu_digest.py::test_bandwidth_ends_with_a_line_for_scripts",
-    r"tools/(build|setup|test|lint)\b|\.ci/run|/tests/unit/": "CI itself runs it, around these tests",
-    r"tools/(bench|soak)": "a measurement, which takes minutes of an idle machine",
+    r"^(\S+=1 )?tools/(build|setup|test|lint)\b|^\.ci/run|^build/tests/unit/": "CI itself runs it, around these tests",
+    r"tools/(bench|soak)": "a measurement, which means something only on an idle machine",
 }
 
 # Pages whose commands need the real framework, and its environment. CI has no time for them.
