@@ -36,7 +36,7 @@ ELSEWHERE = {
     r"tools/aarch64": "test_aarch64.py::test_unit_tests_pass",
     r"tools/gpu-check": "test_gpu_check.py::test_the_checklist_passes_where_it_can_run",
     r"tools/gpu/digest_check": "test_gpu_digest.py::test_bandwidth_ends_with_a_line_for_scripts",
-    r"^(\S+=1 )?tools/(build|setup|test|lint)\b|^\.ci/run|^build/tests/unit/": "CI itself runs it, around these tests",
+    r"^(\S+=1 )?tools/(build|setup|test|lint)\b|^\.ci/run|^build/tests/unit/": "CI itself runs it",
     r"tools/(bench|soak)": "a measurement, which means something only on an idle machine",
 }
 
