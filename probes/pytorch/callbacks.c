@@ -57,7 +57,14 @@ static void start_child(struct thread *thread, const struct record *record, cons
         thread->copy_record = record;
         unit_begin(&thread->copy, op, thread->unit.info.site);
         operands_add_arguments(&thread->copy, op, arguments);
+    } else if (!thread->in_region && thread->scratch_record != record) {
+        quiet_spare_outputs(record);
     }
+}
+
+static bool only_updates(const struct torch_operator *op)
+{
+    return op->traits & TRAIT_WRITES && op->result_count == 1 && op->results[0].use == USE_IGNORE;
 }
 
 static bool is_hidden(const struct thread *thread, const struct torch_operator *op)
@@ -81,11 +88,13 @@ static void start_op(struct thread *thread, const struct record *record, const v
         start_child(thread, record, op, arguments);
         return;
     }
-    if (op->treatment != TREAT_SKIP && context_enter_op(context, record, op, arguments))
-        return;
-    if (quiet_suits(record, op, arguments))
+    bool encloses = op->treatment != TREAT_SKIP && context_enter_op(context, record, op, arguments);
+    bool quiet = !encloses && quiet_suits(record, op, arguments);
+    if (quiet)
         thread->quiet_record = record;
-    if (op->treatment == TREAT_SKIP)
+    if (encloses || op->treatment == TREAT_SKIP || (quiet && only_updates(op)))
+        quiet_spare_outputs(record);
+    if (encloses || op->treatment == TREAT_SKIP)
         return;
     enum tensor_sort sort = operands_sort(op, arguments);
     if (sort == TENSOR_WRAPPER) {
@@ -152,7 +161,7 @@ static bool made_node(const struct record *record)
 /* An op that throws has no outputs, but nor do some that succeed. */
 static bool has_thrown(const struct record *record, const struct torch_operator *op)
 {
-    if (op->result_count > 0)
+    if (op->result_count > 0 && !quiet_spared_outputs(record))
         return !last_values(record_outputs(record), op->result_count);
     return torch.uncaught_exceptions() > 0;
 }

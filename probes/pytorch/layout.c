@@ -99,6 +99,7 @@ static bool has_known_callbacks(void)
         return false;
     torch.find_callbacks(room, SCOPE_FUNCTION);
     return found->items == found->inline_items && found->count == 1 && found->thread == torch.thread_id() &&
+           found->needs_inputs == 1 && found->needs_outputs == 1 && found->needs_ids == 0 &&
            found->present == 1 && !room[1].items;
 }
 

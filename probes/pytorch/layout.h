@@ -126,9 +126,11 @@ static inline enum record_scope record_scope(const struct record *record)
     return FIELD(uint8_t, record, RECORD_SCOPE);
 }
 
-static inline uint32_t record_callback_count(const struct record *record)
+/* NULL unless the probe's callback is the only one. */
+static inline struct step_callbacks *record_own_callbacks(const struct record *record)
 {
-    return FIELD(struct step_callbacks, record, RECORD_CALLBACKS).count;
+    struct step_callbacks *callbacks = (struct step_callbacks *)((char *)record + RECORD_CALLBACKS);
+    return layout.callbacks_known && callbacks->count == 1 ? callbacks : NULL;
 }
 
 /* The op's FunctionSchema; NULL for a named scope. */

@@ -32,7 +32,7 @@ struct step_callbacks {
     uint32_t count, capacity;
     void *inline_items[8];
     uint64_t thread;
-    uint8_t scope, needs[7];
+    uint8_t scope, needs_inputs, needs_outputs, needs_ids, padding[4];
     uint8_t present;
 };
 

@@ -17,11 +17,23 @@ static bool is_special(const struct tensor_impl *tensor)
  * in-place op, and that copy is an op. */
 bool quiet_suits(const struct record *record, const struct torch_operator *op, const struct value *arguments)
 {
-    if (!(op->traits & TRAIT_PLAIN) || !layout.callbacks_known || record_callback_count(record) != 1)
+    if (!(op->traits & TRAIT_PLAIN) || !record_own_callbacks(record))
         return false;
     if (op->traits & TRAIT_WRITES && record_sequence(record) >= 0 && torch.grad_enabled())
         return false;
     return !operands_any(op, arguments, is_special) && !torch.dispatch_modes();
+}
+
+void quiet_spare_outputs(const struct record *record)
+{
+    struct step_callbacks *callbacks = record_own_callbacks(record);
+    if (callbacks)
+        callbacks->needs_outputs = false;
+}
+
+bool quiet_spared_outputs(const struct record *record)
+{
+    return record_own_callbacks(record) && !record_own_callbacks(record)->needs_outputs;
 }
 
 PROBE_EXPORT struct step_callbacks *find_callbacks(struct step_callbacks *result,
