@@ -160,6 +160,34 @@ static struct node *earlier_difference(struct graph *graph, const struct node *n
     return graph_node_of(graph, first);
 }
 
+/* An unhashed input stands for what last wrote it. If other ops left other values there, it is why an output
+ * differs. */
+static bool differs_by_its_writers(const struct graph *graph, const struct node *node,
+                                   const struct aspect *input, const struct writers *writers)
+{
+    uint64_t contents[SIDES] = {0};
+    unsigned flags = 0;
+    if (input->relation != RELATION_UNKNOWN || !writers->other_work || !node_is_pair(node) ||
+        graph->tolerance > 0)
+        return false;
+    for (int side = 0; side < SIDES; side++) {
+        const struct use *use =
+            input->operands[side] ? event_use(node_event(node, side), input->operands[side]) : NULL;
+        const struct operand *written =
+            use && use->source_count ? use->sources[use->source_count - 1].written : NULL;
+        if (!written || !operand_hashed(written))
+            return false;
+        flags |= input->operands[side]->form->flags;
+        contents[side] = hash_bytes(0, &written->digest, sizeof written->digest);
+    }
+    for (size_t i = 0;
+         flags & OPERAND_UNHASHED && contents[SIDE_A] != contents[SIDE_B] && i < graph->aspects.count; i++)
+        if (operand_written(aspect_operand(&graph->aspects.items[i])) &&
+            graph->aspects.items[i].relation == RELATION_DIFFERENT)
+            return true;
+    return false;
+}
+
 void follow_input(struct graph *graph, struct node *node, struct aspect *input)
 {
     const struct form *form = aspect_operand(input)->form;
@@ -197,6 +225,8 @@ void follow_input(struct graph *graph, struct node *node, struct aspect *input)
         return;
     }
     struct writers writers = survey_writers(graph, node, input);
+    if (differs_by_its_writers(graph, node, input, &writers))
+        claim.aspect.relation = input->relation = RELATION_DIFFERENT;
     if (form->flags & OPERAND_WEIGHT && input->relation == RELATION_DIFFERENT)
         mark_lone_updates(graph, &writers);
 

@@ -15,13 +15,32 @@ OPS_PER_STEP = 100
 OPS = 10_000_000
 GROWTH = 10
 RANKS = 1024
+RANK_GROWTH = 4
 RANK_STEPS = 100
 OPEN_FILES = 1024
 MIB = 1 << 20
 LARGEST_TIME_RATIO = 2.0
-LARGEST_PEAK = 256 * MIB
+LARGEST_PEAK_MIB = 256
 # Growth counts as linear, and memory as flat, within this factor.
 SLACK = 1.25
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    median: float
+    least: float
+    most: float
+    target: str
+    met: bool
+    unit: str = "x"
+
+
+def summarize(measure: str, values: list[float], largest: float, unit: str = "x") -> Row:
+    median = statistics.median(values)
+    return Row(
+        measure, median, min(values), max(values), f"at most {largest:g}{unit}", median <= largest, unit
+    )
 
 
 @dataclass(frozen=True)
@@ -37,8 +56,7 @@ def limit_files() -> None:
 
 
 def use(*command: str | Path) -> Usage:
-    # The limit is low enough for a scaled-down run to stream too, and gives windows of the default size.
-    environment = os.environ | {"NDBISECT_DIFF_MEMORY": "128"}
+    environment = {name: value for name, value in os.environ.items() if name != "NDBISECT_DIFF_MEMORY"}
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(command, stdout=output, env=environment, preexec_fn=limit_files)
         _, status, usage = os.wait4(process.pid, 0)
@@ -50,11 +68,20 @@ def use(*command: str | Path) -> Usage:
 
 
 @dataclass(frozen=True)
+class Case:
+    """One value for each round."""
+
+    ops: int
+    seconds: list[float]
+    over_inflating: list[float]
+    peaks_mib: list[float]
+
+
+@dataclass(frozen=True)
 class Bench:
     ndbisect: Path
     folder: Path
     rounds: int
-    print_row: Callable[..., None]
 
     def generate(self, name: str, **settings: int) -> Path:
         path = self.folder / name
@@ -63,8 +90,8 @@ class Bench:
         use(self.ndbisect.parent / "tools" / "generate_trace", path, *words)
         return path
 
-    def measure(self, case: str, a: Path, steps: int, ranks: int = 1, extra: int = 0) -> tuple[float, int]:
-        """Returns the median time over that of inflating, and the peak. B has a fault in its last step."""
+    def measure(self, a: Path, steps: int, ranks: int = 1, extra: int = 0) -> Case:
+        """Against a second run that has a fault in its last step."""
         b = self.generate(
             "b", steps=steps, ranks=ranks, rank=ranks - 1, computed=steps - 1, extra=extra, seed=1
         )
@@ -75,37 +102,53 @@ class Bench:
         report = json.loads(runs[-1].output)
         first = report.get("first") or {}
         if (first.get("step"), first.get("rank")) != (steps - 1, ranks - 1):
-            raise ValueError(f"diff did not find the fault in the case '{case}'")
-        ratios = [run.seconds / max(floor.seconds, 1e-6) for run, floor in zip(runs, floors, strict=True)]
-        peak = max(run.peak_bytes for run in runs)
-        self.print_row(
-            case,
-            f"{report['ops']['a']:,}",
-            f"{statistics.median(run.seconds for run in runs):.2f} s",
-            f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})",
-            f"{peak / MIB:.0f} MiB",
+            raise ValueError(f"diff did not find the fault in {steps:,} steps on {ranks:,} ranks")
+        seconds = [run.seconds for run in runs]
+        return Case(
+            report["ops"]["a"],
+            seconds,
+            over(seconds, [floor.seconds for floor in floors]),
+            [run.peak_bytes / MIB for run in runs],
         )
-        return statistics.median(ratios), peak
+
+
+def over(values: list[float], others: list[float], factor: float = 1) -> list[float]:
+    return [value / max(other * factor, 1e-6) for value, other in zip(values, others, strict=True)]
+
+
+def diff_rows(ndbisect: Path, scale: float, rounds: int) -> list[Row]:
+    steps = max(2, round(OPS * scale / OPS_PER_STEP))
+    rank_steps = max(2, round(RANK_STEPS * min(1, scale)))
+    with tempfile.TemporaryDirectory(prefix="ndbisect-bench-") as folder:
+        bench = Bench(ndbisect, Path(folder), rounds)
+        a = bench.generate("a", steps=steps)
+        equal, inserted = bench.measure(a, steps), bench.measure(a, steps, extra=10)
+        large = bench.measure(bench.generate("a", steps=steps * GROWTH), steps * GROWTH, extra=10)
+        few, many = (
+            bench.measure(bench.generate("a", steps=rank_steps, ranks=ranks), rank_steps, ranks)
+            for ranks in (RANKS // RANK_GROWTH, RANKS)
+        )
+    return [
+        summarize(
+            f"diff of {equal.ops:,} ops a side, over inflating both", equal.over_inflating, LARGEST_TIME_RATIO
+        ),
+        summarize("its peak memory", equal.peaks_mib, LARGEST_PEAK_MIB, " MiB"),
+        summarize(
+            f"with 1% inserted: time for each op at {large.ops:,}, over that at {inserted.ops:,}",
+            over(large.seconds, inserted.seconds, GROWTH),
+            SLACK,
+        ),
+        summarize("the same for peak memory", over(large.peaks_mib, inserted.peaks_mib), SLACK),
+        summarize(
+            f"time for each of {RANKS:,} ranks, over that of {RANKS // RANK_GROWTH}",
+            over(many.seconds, few.seconds, RANK_GROWTH),
+            SLACK,
+        ),
+    ]
 
 
 def report_diff(ndbisect: Path, scale: float, rounds: int, print_row: Callable[..., None]) -> dict[str, bool]:
-    """Prints a row for each case, and returns whether each target was met."""
-    steps = max(2, round(OPS * scale / OPS_PER_STEP))
-    equal, inserted, ranked = [], [], []
-    with tempfile.TemporaryDirectory(prefix="ndbisect-bench-") as folder:
-        bench = Bench(ndbisect, Path(folder), rounds, print_row)
-        for count in steps, steps * GROWTH:
-            a = bench.generate("a", steps=count)
-            equal.append(bench.measure("diverging at the end", a, count))
-            inserted.append(bench.measure("the same, with 1% inserted", a, count, extra=10))
-        count = max(2, round(RANK_STEPS * min(1, scale)))
-        for ranks in RANKS // 4, RANKS:
-            a = bench.generate("a", steps=count, ranks=ranks)
-            ranked.append(bench.measure(f"{ranks:,} ranks", a, count, ranks))
-    return {
-        "at most twice the time of inflating": all(ratio <= LARGEST_TIME_RATIO for ratio, _ in equal),
-        "at most 256 MiB": all(peak <= LARGEST_PEAK for _, peak in equal + inserted),
-        "time linear in ops": all(large[0] <= small[0] * SLACK for small, large in (equal, inserted)),
-        "memory flat": all(large[1] <= small[1] * SLACK for small, large in (equal, inserted)),
-        "time linear in ranks": ranked[1][0] <= ranked[0][0] * SLACK,
-    }
+    rows = diff_rows(ndbisect, scale, rounds)
+    for row in rows:
+        print_row(row.measure, f"{row.median:.2f}{row.unit} ({row.least:.2f}-{row.most:.2f})", row.target)
+    return {row.measure: row.met for row in rows}

@@ -4,6 +4,8 @@ import json
 
 import pytest
 from conftest import interpreter, program
+from faults import TORCH_TRAINING
+from forks import Forks
 from harness import LIBRARY, NDBISECT, PROGRAMS
 from native import compile_with
 
@@ -260,24 +262,44 @@ def test_pytorch_steps(nd, train):
     assert (first["op"], first["step"], report["cause"]["kind"]) == ("aten::tanh", 5, "corruption")
 
 
-def test_pytorch_outputs(nd, train):
-    whole = nd.trace(*train)
-    a, shared, changed = (
-        nd.trace(*train, flags=["--detail", "outputs"], env={"FAULT": fault})
-        for fault in ("", "numpy", "memory")
-    )
-    assert a.stdout == whole.stdout
-    assert nd.diff(whole, a)["verdict"] == "identical"
-    first = nd.diff(a, shared)["first"]
-    assert (first["op"], first["step"], first["kind"]) == ("aten::add", 5, "entered")
-    first = nd.diff(a, changed)["first"]
-    assert (first["op"], first["step"], first["kind"]) == ("aten::tanh", 5, "computed")
+def test_outputs_find_the_origins_that_ops_do(nd, train):
+    def origin(report):
+        first = report["first"] or {}
+        return [report["verdict"], (report["cause"] or {}).get("kind")] + [
+            first.get(key) for key in ("op", "step", "location", "kind")
+        ]
+
+    faults = "none log data numpy draw autocast argument rows op gradient weight memory".split()
+    with Forks(nd, train[0], TORCH_TRAINING) as forks:
+        ops, outputs = (
+            {fault: forks.trace(SOURCES / "faults.py", fault, flags=["--detail", detail]) for fault in faults}
+            for detail in ("op", "outputs")
+        )
+    assert nd.diff(ops["none"], outputs["none"])["verdict"] == "identical"
+    for fault in faults[1:]:
+        assert outputs[fault].stdout == ops[fault].stdout
+        expected, found = (origin(nd.diff(runs["none"], runs[fault])) for runs in (ops, outputs))
+        assert (expected[0] == "identical") == (fault == "log")
+        if fault == "memory":
+            assert (expected[1], found[2:]) == ("corruption", [*expected[2:-1], "computed"])
+        else:
+            assert found == expected, fault
 
 
 @pytest.mark.long
 def test_explain_finds_the_corruption_that_outputs_hid(nd, train):
     a, b = (nd.trace(*train, flags=["--detail", "outputs"], env={"FAULT": fault}) for fault in ("", "memory"))
     assert explain(nd, a, b, "--max-runs", 2)["cause"]["kind"] == "corruption"
+
+
+@pytest.mark.long
+def test_against_stops_pytorch_and_captures_the_op(nd, train):
+    good = nd.trace(*train)
+    command = "sh", "-c", f"{train[0]} {train[1]} && exec sleep 1000"
+    env = {"TMPDIR": str(nd.folder), "FAULT": "memory"}
+    done = nd.run("trace", "--against", good.path, "--", *command, env=env, status=1)
+    assert "stopped the command" in done.stderr and "diverge at step 5" in done.stderr
+    assert list(nd.folder.glob("ndbisect-*/rerun1/capture/*/*.npy"))
 
 
 @pytest.mark.long

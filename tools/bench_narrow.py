@@ -1,0 +1,48 @@
+"""The part of tools/bench.py that times `explain` from two traces of steps to the op of a late fault."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from bench_diff import Row, summarize
+
+PROGRAM = Path(__file__).resolve().parent / "workloads" / "late_fault.py"
+STEPS = 10_000
+LEAST_STEPS = 200
+LARGEST_RATIO = 2.5
+
+
+def narrow_rows(ndbisect: Path, python: Path, scale: float, rounds: int) -> list[Row]:
+    steps = max(LEAST_STEPS, round(STEPS * scale))
+    fault = steps * 9 // 10
+    command = python, "-B", PROGRAM, str(steps)
+    with tempfile.TemporaryDirectory(prefix="ndbisect-bench-") as folder:
+        environment = os.environ | {"XDG_STATE_HOME": folder, "TMPDIR": folder}
+
+        def run(*words: str | Path, status: int = 0, **variables: str) -> tuple[float, bytes]:
+            start = time.perf_counter()
+            done = subprocess.run(
+                words, cwd=folder, env=environment | variables, stdin=subprocess.DEVNULL, capture_output=True
+            )
+            if done.returncode != status:
+                raise subprocess.CalledProcessError(done.returncode, words, done.stdout, done.stderr)
+            return time.perf_counter() - start, done.stdout
+
+        for name, step in ("a", -1), ("b", fault):
+            run(ndbisect, "trace", "-o", name, "--detail", "step", "--", *command, FAULT_STEP=str(step))
+        ratios = []
+        for _ in range(rounds):
+            plain, _ = run(*command)
+            seconds, output = run(ndbisect, "explain", "--json", "a", "b", status=1)
+            first = json.loads(output)["first"]
+            if (first["op"], first["step"]) != ("aten::mul", fault):
+                raise ValueError(f"explain named {first['op']} in step {first['step']}, and not the fault")
+            ratios.append(seconds / plain)
+    return [
+        summarize(
+            f"explain names a fault at step {fault:,} of {steps:,}, in untraced runs", ratios, LARGEST_RATIO
+        )
+    ]
