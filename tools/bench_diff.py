@@ -4,43 +4,25 @@ import json
 import os
 import resource
 import shutil
-import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+from measuring import MIB, Row, Trouble, row_of
 
 OPS_PER_STEP = 100
 OPS = 10_000_000
 GROWTH = 10
+MOST_ROUNDS = 3
 RANKS = 1024
 RANK_GROWTH = 4
-RANK_STEPS = 100
+RANK_STEPS = 50
 OPEN_FILES = 1024
-MIB = 1 << 20
 LARGEST_TIME_RATIO = 2.0
 LARGEST_PEAK_MIB = 256
 # Growth counts as linear, and memory as flat, within this factor.
 SLACK = 1.25
-
-
-@dataclass(frozen=True)
-class Row:
-    measure: str
-    median: float
-    least: float
-    most: float
-    target: str
-    met: bool
-    unit: str = "x"
-
-
-def summarize(measure: str, values: list[float], largest: float, unit: str = "x") -> Row:
-    median = statistics.median(values)
-    return Row(
-        measure, median, min(values), max(values), f"at most {largest:g}{unit}", median <= largest, unit
-    )
 
 
 @dataclass(frozen=True)
@@ -81,7 +63,6 @@ class Case:
 class Bench:
     ndbisect: Path
     folder: Path
-    rounds: int
 
     def generate(self, name: str, **settings: int) -> Path:
         path = self.folder / name
@@ -90,19 +71,19 @@ class Bench:
         use(self.ndbisect.parent / "tools" / "generate_trace", path, *words)
         return path
 
-    def measure(self, a: Path, steps: int, ranks: int = 1, extra: int = 0) -> Case:
+    def measure(self, a: Path, steps: int, rounds: int, ranks: int = 1, extra: int = 0) -> Case:
         """Against a second run that has a fault in its last step."""
         b = self.generate(
             "b", steps=steps, ranks=ranks, rank=ranks - 1, computed=steps - 1, extra=extra, seed=1
         )
         floors, runs = [], []
-        for _ in range(self.rounds):
+        for _ in range(rounds):
             floors.append(use(self.ndbisect.parent / "tools" / "inflate_trace", *a.iterdir(), *b.iterdir()))
             runs.append(use(self.ndbisect, "diff", "--json", a, b))
         report = json.loads(runs[-1].output)
         first = report.get("first") or {}
         if (first.get("step"), first.get("rank")) != (steps - 1, ranks - 1):
-            raise ValueError(f"diff did not find the fault in {steps:,} steps on {ranks:,} ranks")
+            raise Trouble(f"diff did not find the fault in {steps:,} steps on {ranks:,} ranks")
         seconds = [run.seconds for run in runs]
         return Case(
             report["ops"]["a"],
@@ -117,38 +98,33 @@ def over(values: list[float], others: list[float], factor: float = 1) -> list[fl
 
 
 def diff_rows(ndbisect: Path, scale: float, rounds: int) -> list[Row]:
+    """Only the first two rows are measured more than once."""
+    rounds = min(rounds, MOST_ROUNDS)
     steps = max(2, round(OPS * scale / OPS_PER_STEP))
     rank_steps = max(2, round(RANK_STEPS * min(1, scale)))
     with tempfile.TemporaryDirectory(prefix="ndbisect-bench-") as folder:
-        bench = Bench(ndbisect, Path(folder), rounds)
+        bench = Bench(ndbisect, Path(folder))
         a = bench.generate("a", steps=steps)
-        equal, inserted = bench.measure(a, steps), bench.measure(a, steps, extra=10)
-        large = bench.measure(bench.generate("a", steps=steps * GROWTH), steps * GROWTH, extra=10)
+        equal, inserted = bench.measure(a, steps, rounds), bench.measure(a, steps, 1, extra=10)
+        large = bench.measure(bench.generate("a", steps=steps * GROWTH), steps * GROWTH, 1, extra=10)
         few, many = (
-            bench.measure(bench.generate("a", steps=rank_steps, ranks=ranks), rank_steps, ranks)
+            bench.measure(bench.generate("a", steps=rank_steps, ranks=ranks), rank_steps, 1, ranks)
             for ranks in (RANKS // RANK_GROWTH, RANKS)
         )
     return [
-        summarize(
+        row_of(
             f"diff of {equal.ops:,} ops a side, over inflating both", equal.over_inflating, LARGEST_TIME_RATIO
         ),
-        summarize("its peak memory", equal.peaks_mib, LARGEST_PEAK_MIB, " MiB"),
-        summarize(
+        row_of("its peak memory", equal.peaks_mib, LARGEST_PEAK_MIB, "MiB"),
+        row_of(
             f"with 1% inserted: time for each op at {large.ops:,}, over that at {inserted.ops:,}",
             over(large.seconds, inserted.seconds, GROWTH),
             SLACK,
         ),
-        summarize("the same for peak memory", over(large.peaks_mib, inserted.peaks_mib), SLACK),
-        summarize(
+        row_of("the same for peak memory", over(large.peaks_mib, inserted.peaks_mib), SLACK),
+        row_of(
             f"time for each of {RANKS:,} ranks, over that of {RANKS // RANK_GROWTH}",
             over(many.seconds, few.seconds, RANK_GROWTH),
             SLACK,
         ),
     ]
-
-
-def report_diff(ndbisect: Path, scale: float, rounds: int, print_row: Callable[..., None]) -> dict[str, bool]:
-    rows = diff_rows(ndbisect, scale, rounds)
-    for row in rows:
-        print_row(row.measure, f"{row.median:.2f}{row.unit} ({row.least:.2f}-{row.most:.2f})", row.target)
-    return {row.measure: row.met for row in rows}

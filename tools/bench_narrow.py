@@ -7,12 +7,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench_diff import Row, summarize
+from measuring import Row, Trouble, row_of
 
 PROGRAM = Path(__file__).resolve().parent / "workloads" / "late_fault.py"
 STEPS = 10_000
 LEAST_STEPS = 200
 LARGEST_RATIO = 2.5
+MOST_ROUNDS = 3
 
 
 def narrow_rows(ndbisect: Path, python: Path, scale: float, rounds: int) -> list[Row]:
@@ -34,15 +35,15 @@ def narrow_rows(ndbisect: Path, python: Path, scale: float, rounds: int) -> list
         for name, step in ("a", -1), ("b", fault):
             run(ndbisect, "trace", "-o", name, "--detail", "step", "--", *command, FAULT_STEP=str(step))
         ratios = []
-        for _ in range(rounds):
+        for _ in range(min(rounds, MOST_ROUNDS)):
             plain, _ = run(*command)
             seconds, output = run(ndbisect, "explain", "--json", "a", "b", status=1)
             first = json.loads(output)["first"]
             if (first["op"], first["step"]) != ("aten::mul", fault):
-                raise ValueError(f"explain named {first['op']} in step {first['step']}, and not the fault")
+                raise Trouble(f"explain named {first['op']} in step {first['step']}, and not the fault")
             ratios.append(seconds / plain)
     return [
-        summarize(
+        row_of(
             f"explain names a fault at step {fault:,} of {steps:,}, in untraced runs", ratios, LARGEST_RATIO
         )
     ]

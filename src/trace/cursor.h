@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -17,6 +18,19 @@ static inline uint64_t take_number(struct cursor *cursor)
     if (at < end && !(*at & 0x80))
         return *cursor->at++;
     uint64_t number = 0;
+    /* Addresses take up to eight bytes, which are packed at once. */
+    if (end - at >= (ptrdiff_t)sizeof number) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        uint64_t stops = ~word & UINT64_C(0x8080808080808080);
+        if (stops) {
+            cursor->at = at + __builtin_ctzll(stops) / 8 + 1;
+            word &= stops ^ (stops - 1);
+            word = (word & UINT64_C(0x007F007F007F007F)) | (word & UINT64_C(0x7F007F007F007F00)) >> 1;
+            word = (word & UINT64_C(0x00003FFF00003FFF)) | (word & UINT64_C(0x3FFF00003FFF0000)) >> 2;
+            return (word & UINT64_C(0x000000000FFFFFFF)) | (word & UINT64_C(0x0FFFFFFF00000000)) >> 4;
+        }
+    }
     for (int shift = 0; shift < 64 && at < end; shift += 7) {
         unsigned char byte = *at++;
         number |= (uint64_t)(byte & 0x7F) << shift;

@@ -114,7 +114,7 @@ static bool read_block(struct block_reader *reader, const struct block_header *h
         return true;
     reader->stored = reallocate(reader->stored, size, 1);
     if (!read_at(reader, reader->stored, size, body) ||
-        commit != commit_word(size, checksum(CHECKSUM_SEED, reader->stored, size)))
+        commit != commit_word(size, checksum_records(CHECKSUM_SEED, reader->stored, size)))
         return header->type == BLOCK_TAIL && has_moved_on(reader, commit, body);
     if (header->type == BLOCK_TAIL || header->type == BLOCK_PLAIN)
         return size == 0 || take_records(reader, reader->stored, size);

@@ -75,14 +75,18 @@ static uint64_t form_fingerprint(const struct form *form, struct known_hashes *k
     return slot->hash;
 }
 
-uint64_t op_fingerprint(const struct traced_op *op, struct known_hashes *known)
+/* Both halves of the product. Each factor here has a hash in it, so none is small but by chance. */
+static uint64_t fold(uint64_t a, uint64_t b)
 {
-    uint64_t hash = know_site(op->info, known)->hash + op->step;
-    for (uint32_t i = 0; i < op->operand_count; i++) {
-        const struct operand *operand = &op->operands[i];
-        hash = hash_mix(hash + hash_mix(form_fingerprint(operand->form, known), operand->digest.low),
-                        operand->digest.high);
-    }
+    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+__attribute__((flatten)) uint64_t op_fingerprint(const struct traced_op *op, struct known_hashes *known)
+{
+    uint64_t hash = hash_mix(know_site(op->info, known)->hash, op->step);
+    for (const struct operand *each = op->operands; each < op->operands + op->operand_count; each++)
+        hash = fold(form_fingerprint(each->form, known) ^ each->digest.low, hash ^ each->digest.high);
     return hash;
 }
 
