@@ -2,8 +2,7 @@
 #include "digest/avx2_sums.h"
 
 enum {
-    AHEAD_LINES = 2, /* how far along each row of a band lines are fetched from memory */
-    NEAR_STEPS = 4,  /* how far down the band they are moved up from the second-level cache */
+    NEAR_STEPS = 2, /* how far down a band lines are moved up from the second-level cache */
     CROWDED_STRIDE = 4096,
     NARROW_MIN_ROWS = 512
 };
@@ -18,6 +17,12 @@ struct group {
     ptrdiff_t ahead_stride;
     __m256i *stash; /* if not NULL, gets the VECTOR bytes before each row */
 };
+
+/* How far along each row of a band lines are fetched from memory. */
+static size_t lead_bytes(size_t width)
+{
+    return smaller(width, (width < 2048 ? 2 : 4) * (size_t)CACHE_LINE);
+}
 
 /* Elements smaller than a digit come from several rows. */
 ALWAYS_INLINE size_t rows_a_step(size_t size)
@@ -124,7 +129,7 @@ static residue tile_from(const struct tile *whole, size_t first_row, size_t firs
 AVX2 static void add_band(struct sums *sums, const struct group *band, size_t width, size_t group_bytes,
                           const struct short_weight *next_group)
 {
-    size_t lead = smaller(AHEAD_LINES * (size_t)CACHE_LINE, width), turns = CACHE_LINE / group_bytes;
+    size_t lead = lead_bytes(width), turns = CACHE_LINE / group_bytes;
     /* Such rows compete for one set of the cache, so a line would be gone before its other half is read. */
     bool crowded = group_bytes == VECTOR && band->stride % CROWDED_STRIDE == 0;
     __m256i stash[ROUND_STEPS];
@@ -149,8 +154,8 @@ AVX2 static residue wide_tile(const struct tile *tile)
     size_t size = tile->element_size, group_columns = size > DIGIT ? DIGITS / 2 : DIGITS;
     size_t columns = tile->columns & -group_columns, band_rows = ROUND_STEPS * rows_a_step(size), row = 0;
     for (size_t i = 0; i < smaller(band_rows, tile->rows); i++)
-        for (ptrdiff_t line = 0; line < AHEAD_LINES; line++)
-            prefetch(tile->data + columns * size - 1, (ptrdiff_t)i * tile->row_stride - line * CACHE_LINE);
+        for (size_t back = 0; back < lead_bytes(columns * size); back += CACHE_LINE)
+            prefetch(tile->data + columns * size - 1 - back, (ptrdiff_t)i * tile->row_stride);
 
     const struct round_weights *weights = size > DIGIT ? &word_weights : &digit_weights;
     struct short_weight next_group[SUM_PIECES];
