@@ -33,7 +33,8 @@ def copy_needed(binary: Path, source: Path, target: Path) -> None:
     """glibc's own libraries are not in `source`."""
     for name in output("patchelf", "--print-needed", binary).split():
         if (source / name).exists() and not (target / name).exists():
-            copy_needed(shutil.copy(source / name, target / name), source, target)
+            shutil.copy(source / name, target)
+            copy_needed(target / name, source, target)
 
 
 def package_of(environment: Path, file: str) -> tuple[dict[str, Any], Path]:

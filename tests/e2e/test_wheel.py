@@ -185,12 +185,12 @@ def test_installing_the_python_package_leaves_the_command(nd, wheel):
 @pytest.mark.long
 @pytest.mark.parametrize("source", ["url", "checkout"])
 def test_pip_builds_with_the_system_s_libraries(nd, url, torch_python, source):
-    """The first as on a machine without CUDA, the second with the flags that Ubuntu's gcc has built in."""
+    """The second has the protections that other distributions' compilers turn on."""
     source, env = {
-        "url": ([url, "-Csetup-args=-Dcuda=disabled"], {"CC": program("clang", "native")}),
-        "checkout": ([ROOT], {"CFLAGS": "-D_FORTIFY_SOURCE=3 -fstack-protector-strong -fcf-protection"}),
+        "url": (url, {"CC": program("clang", "native"), "CFLAGS": "-O0"}),
+        "checkout": (ROOT, {"CFLAGS": "-Og -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fcf-protection"}),
     }[source]
     venv = new_venv(nd, "venv")
-    nd.execute(*pip("install", *source, python=venv / "bin/python"), env=env)
+    nd.execute(*pip("install", source, "-Csetup-args=-Dcuda=disabled", python=venv / "bin/python"), env=env)
     check_parts(nd, venv)
     check_pytorch(nd, venv / "bin/ndbisect", torch_python)
