@@ -123,9 +123,10 @@ int descriptor_open(const char *path, const struct file_header *header)
         return file;
     if (high >= 0)
         close(high);
-    bool replaced = !ours && same_file(low, AT_FDCWD, path);
-    if (replaced)
+    /* In this order: a descriptor that is still the path's was so when it was read. */
+    bool foreign = !has_header(low, header), open_still = same_file(low, AT_FDCWD, path);
+    if (open_still)
         close(low);
-    errno = replaced ? ESTALE : EBADF;
+    errno = foreign && open_still ? ESTALE : EBADF;
     return -1;
 }
