@@ -113,7 +113,7 @@ PACKINGS = {
     "gnu": 'tar czf packed --format=gnu "$LONG"',
     "pax": 'tar czf packed --format=pax "$LONG"',
     "ustar": 'tar czf packed --format=ustar "$LONG"',
-    "two gzip streams": "tar cf whole a && { head -c 9000 whole | gzip; tail -c +9001 whole | gzip; } >packed",
+    "two gzip streams": "tar cf all a && { head -c 9000 all | gzip; tail -c +9001 all | gzip; } >packed",
     "strays": "tar czf packed strays",
     "appended to": "cp -r a c && truncate -s 99 c/* && tar cf packed c && cp a/* c && tar rf packed c",
     "absolute": 'tar czPf packed "$PWD/b/../a"',

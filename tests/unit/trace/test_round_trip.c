@@ -272,6 +272,76 @@ START_TEST(other_files_are_never_written)
 }
 END_TEST
 
+static uint64_t any_width(uint64_t *random)
+{
+    uint64_t number = test_random(random);
+    return number >> test_random(random) % 64;
+}
+
+static struct inflow random_inflow(uint64_t *random, struct call_site *site, struct code_address *addresses)
+{
+    static const char *const texts[] = {"open", "caf\xe9", "a b\n", "/lib/libm.so"};
+    *site = (struct call_site){.address_count = (int)(test_random(random) % (CALL_SITE_MAX_ADDRESSES + 1)),
+                               .addresses = addresses};
+    for (int i = 0; i < site->address_count; i++)
+        addresses[i] = (struct code_address){texts[i % COUNT_OF(texts)], "ab12", any_width(random)};
+    struct inflow inflow = {.call = texts[test_random(random) % COUNT_OF(texts)], .site = site};
+    inflow.kind = test_random(random) % INFLOW_KIND_COUNT;
+    inflow.flags = test_random(random) % (2 * INFLOW_IN_CHILD);
+    uint64_t *numbers[] = {&inflow.size, &inflow.value, &inflow.sequence, &inflow.order};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        *numbers[i] = any_width(random);
+    inflow.step = (uint32_t)(any_width(random) % UINT32_MAX);
+    return inflow;
+}
+
+/* `marks` numbers them, since blocks come in any order. */
+START_TEST(random_inflows_addresses_and_rows)
+{
+    enum {
+        COUNT = 4000,
+        MOST_ROWS = 40
+    };
+    struct writer *writer = sample_create(SAMPLE_PROCESS, NULL);
+    struct tail *tail = tail_create(writer);
+    static struct call_site sites[COUNT]; /* the writer knows a site by its address */
+    struct call_site site;
+    struct code_address addresses[CALL_SITE_MAX_ADDRESSES];
+    uint32_t hashes[MOST_ROWS];
+    for (uint32_t i = 0; i < COUNT; i++) {
+        struct inflow inflow = random_inflow(&(uint64_t){i}, &sites[i], addresses);
+        inflow.marks = i;
+        for (uint32_t j = 0; j < MOST_ROWS; j++)
+            hashes[j] = (uint32_t)hash_mix(i, j);
+        ck_assert(tail_add_inflow(tail, &inflow) &&
+                  tail_add_rows(tail, &(struct row_hashes){inflow.order, i, 1 + i % MOST_ROWS, hashes}));
+    }
+    tail_free(tail);
+    sample_finish(writer, ENDING_EXIT, 0);
+
+    const struct trace_file *file = sample_read(NULL)->processes.items;
+    ck_assert(!file->damage && file->inflows.count == COUNT && file->rows.count == COUNT);
+    bool same = true;
+    for (size_t i = 0; i < COUNT; i++) {
+        const struct inflow *got = &file->inflows.items[i];
+        struct inflow given = random_inflow(&(uint64_t){got->marks}, &site, addresses);
+        same &= got->kind == given.kind && got->flags == given.flags && got->size == given.size &&
+                got->value == given.value && got->sequence == given.sequence && got->order == given.order &&
+                got->step == given.step && strcmp(got->call, given.call) == 0 &&
+                got->site->address_count == site.address_count;
+        for (int j = 0; same && j < site.address_count; j++)
+            same = got->site->addresses[j].offset == addresses[j].offset &&
+                   strcmp(got->site->addresses[j].module, addresses[j].module) == 0;
+        const struct row_hashes *rows = &file->rows.items[i];
+        same &= rows->count == 1 + rows->operand % MOST_ROWS &&
+                rows->order == random_inflow(&(uint64_t){rows->operand}, &site, addresses).order;
+        for (uint32_t j = 0; j < rows->count; j++)
+            same &= rows->hashes[j] == (uint32_t)hash_mix(rows->operand, j);
+    }
+    ck_assert(same);
+}
+END_TEST
+
 /* In a child, since Check writes files too. SIGXFSZ would kill it. */
 START_TEST(a_file_size_limit_is_an_error_and_no_signal)
 {
@@ -302,6 +372,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, spans, 0, COUNT_OF(layouts));
     tcase_add_loop_test(tests, a_single_number_is_its_digest, 0, COUNT_OF(values));
     tcase_add_test(tests, notes_and_marks);
+    tcase_add_test(tests, random_inflows_addresses_and_rows);
     tcase_add_test(tests, other_files_are_never_written);
     tcase_add_test(tests, a_file_size_limit_is_an_error_and_no_signal);
     suite_add_tcase(suite, tests);
