@@ -21,7 +21,7 @@ const struct command command_diff = {
     .details =
         "Runs nothing, and needs no framework. Exits with 0 if the runs are identical, 1 if they "
         "diverge, and 2\n"
-        "if that cannot be told.\n\n"
+        "if that cannot be told. A trace is a directory, or a .tar.gz of one.\n\n"
         "Examples:\n"
         "  ndbisect diff run-a run-b\n"
         "  ndbisect diff server:cold server:warm                 # two named regions; see `ndbisect mark`\n"

@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 import trace_bytes as tb
-from harness import NDBISECT
+from harness import NDBISECT, ROOT
 
 MIB = 1 << 20
 # Far above what any case takes, with the sanitizers too, and far below what it would take without its limit.
@@ -153,9 +153,16 @@ def test_a_file_past_a_limit_is_refused(nd, case):
     assert status == 2 and (phrase in output or "damaged" in output)
 
 
-def test_the_writer_never_makes_a_bomb():
-    """The limit rests on the level at which the writer deflates."""
-    assert len(zlib.compress(bytes(16 * MIB), 1)) * 256 > 16 * MIB
+def test_a_real_trace_that_repeats_itself_is_no_bomb(nd):
+    source = """
+        #include <ndbisect.h>
+        int main(void) { for (int i = 0; i < 800000; i++) ndbisect_record("x", "", NDBISECT_INT8, 1); }
+    """
+    nd.execute("cc", f"-I{ROOT}/include", nd.write("same.c", source), "-o", "same")
+    trace = nd.trace("./same")
+    data = next(trace.path.glob("*+*.ndt")).read_bytes()
+    assert sum(len(block.data()) for block in tb.blocks(data)) > 16 * MIB > 20 * len(data)
+    nd.run("show", trace.path)
 
 
 def files(count, process, launch=lambda number: None):
