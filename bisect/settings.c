@@ -89,15 +89,17 @@ static const char *own_sources(struct arena *arena, const struct settings *setti
         MOST_NAMED = 3
     };
     const char *list = NULL;
+    struct map checksums = {0};
+    for (size_t i = 0; i < other->keys.count; i++)
+        if (starts_with(other->keys.items[i], "source."))
+            map_increment(&checksums, hash_text(0, lookup(other, other->keys.items[i])));
     for (size_t i = 0, named = 0; i < settings->keys.count && named <= MOST_NAMED; i++) {
         const char *key = settings->keys.items[i];
-        bool shared = !starts_with(key, "source.") || lookup(other, key);
-        for (size_t j = 0; j < other->keys.count && !shared; j++)
-            shared = starts_with(other->keys.items[j], "source.") &&
-                     texts_equal(lookup(settings, key), lookup(other, other->keys.items[j]));
-        if (!shared)
+        if (starts_with(key, "source.") && !lookup(other, key) &&
+            !map_get(&checksums, hash_text(0, lookup(settings, key))))
             list = words_join(arena, list, ", ", named++ < MOST_NAMED ? key + strlen("source.") : "...");
     }
+    map_free(&checksums);
     return list;
 }
 
@@ -205,17 +207,24 @@ void settings_compare_modes(struct arena *arena, const struct op_info *a, const 
     LIST_SORT(*differences, by_rule_and_key);
 }
 
-static void add_if_new(struct setting_differences *all, const char *key, const char *a, const char *b)
+struct listed {
+    struct setting_differences *all;
+    struct map keys;
+    size_t mapped; /* how many of them are in `keys` */
+};
+
+static void add_if_new(struct listed *listed, const char *key, const char *a, const char *b)
 {
-    for (size_t i = 0; i < all->count; i++)
-        if (strcmp(all->items[i].key, key) == 0)
-            return;
-    if (setting_rule(key))
+    struct setting_differences *all = listed->all;
+    for (; listed->mapped < all->count; listed->mapped++)
+        map_increment(&listed->keys, hash_text(0, all->items[listed->mapped].key));
+    if (!map_get(&listed->keys, hash_text(0, key)) && setting_rule(key))
         LIST_ADD(*all, (struct setting_difference){key, {a, b}});
 }
 
 void settings_list(struct arena *arena, const struct finding *finding, struct setting_differences *all)
 {
+    struct listed listed = {all};
     const struct origin *origin = finding->origins.count ? finding->origins.items : NULL;
     if (origin && origin->counterpart.op) {
         const struct op_info *infos[SIDES];
@@ -224,7 +233,7 @@ void settings_list(struct arena *arena, const struct finding *finding, struct se
         settings_compare_modes(arena, infos[SIDE_A], infos[SIDE_B], all);
         for (const char *word = infos[SIDE_A]->mode; word && *word; word = next_word(word)) {
             const char *key = arena_format(arena, "%.*s", (int)strcspn(word, "= "), word);
-            add_if_new(all, arena_format(arena, "mode.%s", key), mode_value(arena, infos[SIDE_A], key),
+            add_if_new(&listed, arena_format(arena, "mode.%s", key), mode_value(arena, infos[SIDE_A], key),
                        mode_value(arena, infos[SIDE_B], key));
         }
     }
@@ -234,10 +243,11 @@ void settings_list(struct arena *arena, const struct finding *finding, struct se
     for (int side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < settings[side].keys.count; i++) {
             const char *key = settings[side].keys.items[i];
-            add_if_new(all, key, lookup(&settings[SIDE_A], key), lookup(&settings[SIDE_B], key));
+            add_if_new(&listed, key, lookup(&settings[SIDE_A], key), lookup(&settings[SIDE_B], key));
         }
     }
     free_settings(&settings[SIDE_A]);
     free_settings(&settings[SIDE_B]);
+    map_free(&listed.keys);
     LIST_SORT(*all, by_rule_and_key);
 }

@@ -44,6 +44,9 @@ bool attempts_within_ceilings(const struct trace *trace, struct error *error)
 
 bool regions_within_ceilings(const struct trace *trace, struct error *error)
 {
+    if (trace->regions->too_deep)
+        return FAIL(error, "in %s, tests nest over %d deep, which is the limit", trace->path,
+                    MOST_OPEN_TESTS);
     return !trace->regions->too_many ||
            FAIL(error, "in %s, the regions times the processes that are started in them are over the limit",
                 trace->path);

@@ -10,6 +10,7 @@ enum {
     MOST_NOTES = 1 << 20, /* in a file, without its marks */
     MOST_BLOCK_RECORDS = 1 << 22,
     MOST_OPERANDS = 1 << 20,
+    MOST_OPEN_TESTS = 256, /* in a process */
     MOST_ANCESTORS_READ = 64,
     LONGEST_TEXT = 4096,
     LONGEST_NOTE_KEY = 8192,

@@ -66,7 +66,7 @@ static struct intervals pair_marks(const struct trace *trace, struct named_regio
 {
     struct intervals intervals = {0};
     struct map uses = {0}, innermost = {0};
-    uint32_t number = 0;
+    uint32_t number = 0, open_tests = 0;
     for (size_t i = 0; i < file->marks.count; i++) {
         const struct mark *mark = &file->marks.items[i];
         number += mark->kind != MARK_SEEN;
@@ -76,12 +76,15 @@ static struct intervals pair_marks(const struct trace *trace, struct named_regio
                 find_or_add(trace, regions, file, mark, map_increment(&uses, (uintptr_t)mark->name));
             LIST_ADD(intervals, (struct interval){region, mark, NULL, number, UINT32_MAX, (uintptr_t)*open});
             *open = (void *)intervals.count;
+            open_tests += regions->all.items[region].kind == REGION_OF_TEST;
+            regions->too_deep |= open_tests > MOST_OPEN_TESTS;
         } else if (mark->kind == MARK_END && *open && intervals.items) {
             struct interval *interval = &intervals.items[(uintptr_t)*open - 1];
             interval->end = mark;
             interval->end_mark = number;
             regions->all.items[interval->region].facts[AT_END] = mark->facts;
             *open = (void *)interval->outer;
+            open_tests -= regions->all.items[interval->region].kind == REGION_OF_TEST;
         }
     }
     for (size_t i = 0; i < intervals.count; i++)

@@ -35,7 +35,7 @@ struct named_region {
 struct named_regions {
     LIST(struct named_region) all; /* file by file, in the order in which they began */
     struct map indexes;
-    bool too_many; /* to find them all; see trace/ceilings.h */
+    bool too_many, too_deep; /* see trace/ceilings.h */
 };
 
 enum region_side {
