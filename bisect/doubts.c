@@ -14,17 +14,23 @@ enum {
 
 void doubt_traces(struct finding *finding, uint32_t steps)
 {
-    for (int side = 0; side < SIDES; side++)
+    struct map problems[SIDES] = {0};
+    for (int side = 0; side < SIDES; side++) {
         coverage_measure_steps(finding->traces[side], steps, &finding->arena, &finding->coverage[side]);
+        for (size_t i = 0; i < finding->coverage[side].problems.count; i++)
+            map_increment(&problems[side], hash_text(0, finding->coverage[side].problems.items[i]));
+    }
     for (int side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < finding->coverage[side].problems.count; i++) {
             const char *problem = finding->coverage[side].problems.items[i];
-            if (!LIST_HAS_TEXT(finding->coverage[!side].problems, problem))
+            if (!map_get(&problems[!side], hash_text(0, problem)))
                 finding_doubt(finding, "in run %s, %s", side_name(side), problem);
             else if (side == SIDE_A)
                 finding_doubt(finding, "in both runs, %s", problem);
         }
     }
+    for (int side = 0; side < SIDES; side++)
+        map_free(&problems[side]);
 }
 
 /* The first framework of `trace` that `other` has too, or with `other` NULL the first of all. */

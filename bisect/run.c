@@ -35,10 +35,12 @@ bool runs_are_two_calls(const struct run runs[SIDES])
     return a && b && a->name != b->name;
 }
 
-static bool rank_trains(const struct trace *trace, int rank)
+static bool rank_trains(const struct trace *trace, size_t first_process)
 {
-    for (size_t i = 0; i < trace->processes.count; i++)
-        if (trace->processes.items[i].rank == rank && process_trains(&trace->processes.items[i]))
+    const struct trace_file *processes = trace->processes.items;
+    for (size_t i = first_process;
+         i < trace->processes.count && processes[i].rank == processes[first_process].rank; i++)
+        if (process_trains(&processes[i]))
             return true;
     return false;
 }
@@ -111,7 +113,7 @@ void run_build(struct run *run, const struct trace *trace, enum side side, uint3
         const struct trace_file *process = &trace->processes.items[i];
         if (i == 0 || process->rank != process[-1].rank) {
             trainers = helpers = steps = 0;
-            has_trainer = rank_trains(trace, process->rank);
+            has_trainer = rank_trains(trace, i);
             ranks_present++;
         }
         struct numbering numbering = {.step_limit = step_limit,
