@@ -6,6 +6,7 @@ import sys
 import tarfile
 
 import pytest
+import trace_bytes as tb
 from harness import BUILD, ROOT
 
 FUZZ = ROOT / "tests" / "fuzz"
@@ -16,10 +17,10 @@ TRAINING = """
     torch.set_num_threads(1)
     model = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-    data = torch.utils.data.DataLoader(torch.randn(160, 8), batch_size=2, num_workers=1)
+    data = torch.utils.data.DataLoader(torch.randn(800, 8), batch_size=2, num_workers=1)
     for step, batch in enumerate(data):
         optimizer.zero_grad()
-        (model(batch).square().mean() * (float(sys.argv[1]) if step == 79 else 1.0)).backward()
+        (model(batch).square().mean() * (float(sys.argv[1]) if step == 399 else 1.0)).backward()
         optimizer.step()
 """
 
@@ -28,7 +29,8 @@ def test_no_corruption_gives_a_false_identical(nd, torch_python):
     """The runs part in their last step, so that nearly any loss of ops would hide it."""
     nd.write("train.py", TRAINING)
     trace, other = (nd.trace(torch_python, "train.py", scale).path for scale in (1, 2))
-    assert len(list(trace.glob("*+*.ndt"))) == 2
+    kinds = [[block.kind for block in tb.blocks(path.read_bytes())] for path in trace.glob("*+*.ndt")]
+    assert len(kinds) == 2 and max(file.count(tb.DEFLATED) for file in kinds) >= 1
     tool = sys.executable, ROOT / "tools" / "corrupt.py", trace, trace, other
     assert "45 corruptions: 0 false" in nd.execute(*tool, "--count", 45, "--build", BUILD).stdout
 

@@ -126,7 +126,7 @@ REFUSED = {
         lambda path: store(path, tb.framed(tb.DEFLATED, zlib.compress(bytes(MIB)), 0xFFFFFFFF)),
         "a block of over 256 MiB",
     ),
-    "a bomb in a block": (lambda path: store(path, bomb(0, 20)), "compression bomb"),
+    "a bomb in a block": (lambda path: store(path, bomb(0, 40)), "compression bomb"),
     "a bomb in many blocks": (lambda path: store(path, bomb(0, 0.25) * 20_000), "compression bomb"),
     "a bomb in many files": (many_bombs, "compression bomb"),
     "a bomb in an archive": (packed_zeros(PROCESS), "compression bomb"),
