@@ -1,4 +1,4 @@
-"""Short, seeded parts of tools/corrupt.py and tools/fuzz, and what the fuzzer has found."""
+"""Short, seeded parts of tools/corrupt.py and tools/fuzz."""
 
 import os
 import re
@@ -45,7 +45,7 @@ def fuzzer():
     return path
 
 
-def test_seeds_findings_and_some_mutations(nd, fuzzer):
+def test_seeds_and_some_mutations(nd, fuzzer):
     corpus = nd.folder / "corpus"
     corpus.mkdir()
     with tarfile.open(FUZZ / "seeds.tar.xz") as archive:

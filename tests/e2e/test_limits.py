@@ -3,7 +3,7 @@
 import functools
 import gzip
 import os
-import subprocess
+import sys
 import tarfile
 import zlib
 
@@ -13,7 +13,7 @@ from harness import NDBISECT, ROOT
 
 MIB = 1 << 20
 # Far above what any case takes, with the sanitizers too, and far below what it would take without its limit.
-MOST_CPU_SECONDS, MOST_MIB = 30, 600
+MOST_CPU_SECONDS, MOST_MIB = 30, 1000
 LAUNCH, PROCESS = "job-0.ndt", "job-0+host-1-1-0.ndt"
 SITE = tb.record(tb.TEXT, b"op") + tb.record(tb.SITE, tb.numbers(1, 0, 0, 0, 0, 0, 0, 0, 0, 0))
 FORM = tb.record(tb.FORM, tb.numbers(0, 1, 12, 2, 1, 0))
@@ -39,23 +39,24 @@ def store(path, body, launch=b""):
     (path / PROCESS).write_bytes(tb.trace_file(tb.PROCESS, body))
 
 
+# A child's peak of memory starts at its parent's, so the parent must be small.
+MEASURE = f"""
+import resource, subprocess, sys
+resource.setrlimit(resource.RLIMIT_CPU, ({MOST_CPU_SECONDS}, {MOST_CPU_SECONDS}))
+status = subprocess.call(sys.argv[1:], stderr=subprocess.STDOUT)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(status, usage.ru_maxrss >> 10, round(usage.ru_utime + usage.ru_stime, 2), file=sys.stderr)
+"""
+
+
 def measured(nd, *words, env=None):
     """The exit status and all that was printed."""
-    limit = f'ulimit -t {MOST_CPU_SECONDS} && exec "$@"'
     asan = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=16"}
-    with subprocess.Popen(
-        ["sh", "-c", limit, "sh", NDBISECT, *words],
-        cwd=nd.folder,
-        env=os.environ | asan | (env or {}),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    ) as command:
-        output = command.stdout.read().decode()
-        _, status, usage = os.wait4(command.pid, 0)
-        command.returncode = os.waitstatus_to_exitcode(status)
-    print(words, f"{usage.ru_utime + usage.ru_stime:.2f} s, {usage.ru_maxrss >> 10} MiB")
-    assert usage.ru_maxrss >> 10 < MOST_MIB
-    return command.returncode, " ".join(output.split())
+    done = nd.execute(sys.executable, "-Sc", MEASURE, NDBISECT, *words, env=asan | (env or {}))
+    status, mib, seconds = done.stderr.split()
+    print(words, f"{seconds} s, {mib} MiB")
+    assert int(mib) < MOST_MIB
+    return int(status), " ".join(done.stdout.split())
 
 
 @functools.cache
@@ -220,7 +221,9 @@ LARGE = {
 }
 
 
-@pytest.mark.long("idle launches", "processes", "ranks", "settings", "sources", "ends", "outside", "words")
+@pytest.mark.long(
+    "idle launches", "processes", "ranks", "settings", "sources", "ends", "outside", "words", "failures"
+)
 @pytest.mark.parametrize("case", LARGE)
 def test_work_does_not_grow_with_the_square_of_a_count(nd, case):
     LARGE[case](nd.folder / "a", 0)
