@@ -108,7 +108,7 @@ def main() -> int:
     args = parser.parse_args()
     try:
         with tempfile.TemporaryDirectory() as folder:
-            return soak(args.build / "ndbisect", args.seconds, args.keep or Path(folder) / "trace")
+            return soak(args.build.resolve() / "ndbisect", args.seconds, args.keep or Path(folder) / "trace")
     except OSError as error:
         print(f"soak.py: {error}", file=sys.stderr)
         return 2

@@ -259,4 +259,6 @@ def test_only_a_real_read_of_unwritten_memory_shows(nd, any_torch_python):
 
 def test_a_large_tensor_has_the_digest_of_its_elements(section):
     (op,) = section("large", "neg")
-    assert op["outputs"][0]["digest"] == digest(struct.pack(f"{1 << 18}f", *(-float(i) for i in range(1 << 18))))
+    assert op["outputs"][0]["digest"] == digest(
+        struct.pack(f"{1 << 18}f", *(-float(i) for i in range(1 << 18)))
+    )
