@@ -35,7 +35,6 @@ ELSEWHERE = {
     r"uv tool install": "test_wheel.py::test_uv_installs_a_tool",
     r"tools/aarch64": "test_aarch64.py::test_unit_tests_pass",
     r"tools/kills": "test_host_faults.py::test_kills_at_random_moments",
-    r"tools/fuzz": "test_corruption.py::test_seeds_and_some_mutations",
     r"tools/corrupt": "test_corruption.py::test_no_corruption_gives_a_false_identical",
     r"tools/gpu-check": "test_gpu_check.py::test_the_checklist_passes_where_it_can_run",
     r"tools/gpu/digest_check": "test_gpu_digest.py::test_bandwidth_ends_with_a_line_for_scripts",
