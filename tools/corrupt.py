@@ -13,7 +13,6 @@ import argparse
 import collections
 import os
 import random
-import shutil
 import struct
 import subprocess
 import sys
@@ -150,7 +149,9 @@ def main() -> int:
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.count)
     with tempfile.TemporaryDirectory() as copy:
-        wrong = run(options.build / "ndbisect", options.trace, [options.equal, options.diverging], seeds, Path(copy))
+        wrong = run(
+            options.build / "ndbisect", options.trace, [options.equal, options.diverging], seeds, Path(copy)
+        )
     print(f"{options.count} corruptions: {wrong} false `identical` or crashes")
     return 1 if wrong else 0
 

@@ -47,8 +47,7 @@ void offset_steps(struct trace_file *file, uint32_t offset);
 /* Whether it is a tail whose records follow those of blocks further on. */
 bool block_is_late(bool is_tail, const unsigned char *records, size_t size);
 
-bool survey_open(const struct trace *trace, size_t process, struct stored_file *stored,
-                 struct error *error);
+bool survey_open(const struct trace *trace, size_t process, struct stored_file *stored, struct error *error);
 
 /* One file's part in a survey. */
 struct file_summary {

@@ -197,7 +197,8 @@ bool tar_next(struct tar *tar, struct tar_member *member)
     struct tar_header header;
     uint64_t size;
     member->kind = MEMBER_FILE;
-    member->size = *member->name = *member->link = 0;
+    member->size = 0;
+    *member->name = *member->link = '\0';
     for (;;) {
         if (!read_header(tar, &header))
             return false;

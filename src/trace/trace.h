@@ -77,8 +77,8 @@ struct trace_file {
     LIST(struct mark) marks;
     LIST(struct row_hashes) rows;
     const struct note_index *note_index; /* NULL if the notes are few */
-    int rank;       /* 0 outside a distributed job */
-    int world_size; /* 0 if unknown */
+    int rank;                            /* 0 outside a distributed job */
+    int world_size;                      /* 0 if unknown */
 };
 
 /* See trace/attempts.h. */

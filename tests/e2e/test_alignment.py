@@ -33,7 +33,7 @@ def store(path, steps):
 
 
 def edited(rng, ops, repeats):
-    """With stretches of the step moved, or done twice. Repeats in both runs would be each other's counterparts."""
+    """With stretches moved, or done twice. Repeats in both runs would be each other's counterparts."""
     ops = list(ops)
     for _ in range(rng.randrange(4)):
         start = rng.randrange(len(ops))

@@ -113,7 +113,10 @@ def scripts(folders):
             script = encode(merged(a, b))
             yield script
             if len(script) < 3000 and number == 0:
-                yield encode([(SIDES, b"\1"), (ARCHIVE, b""), *odd_members(next(styles)), (SIDES, b"\3")]) + script
+                yield (
+                    encode([(SIDES, b"\1"), (ARCHIVE, b""), *odd_members(next(styles)), (SIDES, b"\3")])
+                    + script
+                )
 
 
 def main():

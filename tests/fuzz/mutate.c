@@ -24,9 +24,9 @@ static uint64_t draw(struct draft *draft, uint64_t limit)
 
 static void put_item(struct draft *draft, struct item item)
 {
-    uint8_t *at = mempcpy(draft->bytes + draft->size,
-                          (uint8_t[]){(uint8_t)item.type, (uint8_t)item.size, (uint8_t)(item.size >> 8)},
-                          ITEM_HEADER);
+    uint8_t *at =
+        mempcpy(draft->bytes + draft->size,
+                (uint8_t[]){(uint8_t)item.type, (uint8_t)item.size, (uint8_t)(item.size >> 8)}, ITEM_HEADER);
     draft->size = (size_t)((uint8_t *)mempcpy(at, item.bytes, item.size) - draft->bytes);
 }
 

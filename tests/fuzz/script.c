@@ -160,7 +160,8 @@ static void add_item(struct builder *builder, struct item item)
             pad(&builder->tar, TAR_BLOCK);
         break;
     default:
-        append(&builder->records, start, (size_t)(put_number(put_number(start, item.type), item.size) - start));
+        append(&builder->records, start,
+               (size_t)(put_number(put_number(start, item.type), item.size) - start));
         append(&builder->records, item.bytes, item.size);
     }
 }

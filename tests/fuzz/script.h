@@ -1,6 +1,6 @@
 /* The fuzzer's input: a script from which two traces are built, with every checksum right. Its first byte
- * picks a command. Items follow, each a type, a 16-bit size and that many bytes. An item of a type that is not
- * listed here is a record of the trace format, and a RECORD_BEGIN opens a block. */
+ * picks a command. Items follow, each a type, a 16-bit size and that many bytes. An item of a type that is
+ * not listed here is a record of the trace format, and a RECORD_BEGIN opens a block. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +13,7 @@ enum item_type {
     ITEM_BLOCK_TYPE,   /* one byte, for the blocks that follow */
     ITEM_RAW_FILE,     /* the path of a file that has no header */
     ITEM_RAW,          /* bytes for the file, as they are */
-    ITEM_ARCHIVE       /* the files that follow are the members of a .tar.gz, whose raw items go between them */
+    ITEM_ARCHIVE /* the files that follow are the members of a .tar.gz, whose raw items go between them */
 };
 
 struct file_item {

@@ -61,7 +61,8 @@ static void check_output(const char *output, size_t size, bool is_json)
 
 static void run_command(const struct invocation *invocation)
 {
-    char *line = strdup(invocation->words), *words[MOST_WORDS] = {"ndbisect"}, *rest = line, *output, *messages;
+    char *line = strdup(invocation->words), *words[MOST_WORDS] = {"ndbisect"}, *rest = line, *output,
+         *messages;
     int count = 1;
     while (rest)
         words[count++] = strsep(&rest, " ");
@@ -105,7 +106,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *script, size_t size)
 
 int fuzzer_main(int count, char **words)
 {
-    snprintf(scratch, sizeof scratch, "%s/ndbisect-fuzz-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    snprintf(scratch, sizeof scratch, "%s/ndbisect-fuzz-XXXXXX",
+             getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
     require(mkdtemp(scratch), "cannot make a scratch directory");
     atexit(remove_scratch);
     /* No trace may lead to the user's own recipes. */
