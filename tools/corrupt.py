@@ -34,7 +34,8 @@ def spot(rng: random.Random, data: bytes) -> int:
     block = rng.choice([None, None, *tb.blocks(data)][: rng.choice([2, 1 << 30, 1 << 30, 1 << 30])])
     if not block:
         return rng.randrange(rng.choice([tb.FILE_HEADER, len(data)]))
-    return block.start + rng.randrange(tb.BLOCK_HEADER + rng.choice([0, len(block.body), len(block.body)]))
+    start: int = block.start
+    return start + rng.randrange(tb.BLOCK_HEADER + rng.choice([0, len(block.body), len(block.body)]))
 
 
 def put(data: bytes, at: int, new: bytes) -> bytes:
