@@ -22,9 +22,12 @@ enum {
     DEFLATER_BITS = 13
 };
 
-/* Scratch space: where each hash of a few bytes was last seen. */
+/* Scratch space. */
 struct deflater {
-    uint16_t seen[1 << DEFLATER_BITS];
+    uint16_t seen[1 << DEFLATER_BITS]; /* where each hash of a few bytes last was */
+    struct code {
+        uint16_t bits, width;
+    } symbols[286], distances[30];
 };
 
 static inline size_t deflated_bound(uint32_t size)

@@ -2,7 +2,7 @@
  * digests between repeats of the last step, so zlib's searches and tailored codes gain little there. */
 #include "trace/blocks.h"
 
-#include <string.h>
+#include "util/hash.h"
 
 enum {
     WINDOW = 1 << 15,
@@ -17,21 +17,25 @@ struct bits {
 };
 
 /* Codes are sent from their highest bit, and all else from the lowest. */
-#define REVERSED_4(x) (((x)&1) << 3 | ((x)&2) << 1 | ((x)&4) >> 1 | ((x)&8) >> 3)
-#define REVERSED_9(x) (REVERSED_4(x) << 5 | ((x)&16) | REVERSED_4((x) >> 5))
-#define CODE(s)                                           \
-    ((s) < 144   ? REVERSED_9(((s) + 0x30) << 1) << 4 | 8 \
-     : (s) < 256 ? REVERSED_9((s)-144 + 0x190) << 4 | 9   \
-     : (s) < 280 ? REVERSED_9((s) % 256 << 2) << 4 | 7    \
-                 : REVERSED_9(((s)-280 + 0xC0) << 1) << 4 | 8)
-#define CODES_4(s) CODE(s), CODE((s) + 1), CODE((s) + 2), CODE((s) + 3)
-#define CODES_16(s) CODES_4(s), CODES_4((s) + 4), CODES_4((s) + 8), CODES_4((s) + 12)
-#define CODES_96(s)                                                                              \
-    CODES_16(s), CODES_16((s) + 16), CODES_16((s) + 32), CODES_16((s) + 48), CODES_16((s) + 64), \
-        CODES_16((s) + 80)
+static struct code reversed(unsigned value, unsigned width)
+{
+    struct code code = {0, (uint16_t)width};
+    for (; width > 0; width--, value >>= 1)
+        code.bits = (uint16_t)(code.bits << 1 | (value & 1));
+    return code;
+}
 
-/* Of literals and lengths, each above four bits that give its width. */
-static const uint16_t codes[] = {CODES_96(0), CODES_96(96), CODES_96(192)};
+static void prepare(struct deflater *deflater)
+{
+    memset(deflater->seen, 0, sizeof deflater->seen);
+    for (unsigned i = 0; i < COUNT_OF(deflater->symbols); i++)
+        deflater->symbols[i] = i < 144   ? reversed(0x30 + i, 8)
+                               : i < 256 ? reversed(0x190 + i - 144, 9)
+                               : i < 280 ? reversed(i - 256, 7)
+                                         : reversed(0xC0 + i - 280, 8);
+    for (unsigned i = 0; i < COUNT_OF(deflater->distances); i++)
+        deflater->distances[i] = reversed(i, 5);
+}
 
 static inline void put_bits(struct bits *bits, uint64_t value, unsigned count)
 {
@@ -43,9 +47,9 @@ static inline void put_bits(struct bits *bits, uint64_t value, unsigned count)
     bits->count %= 8;
 }
 
-static inline void put_symbol(struct bits *bits, unsigned symbol)
+static inline void put_code(struct bits *bits, struct code code)
 {
-    put_bits(bits, codes[symbol] >> 4, codes[symbol] & 15);
+    put_bits(bits, code.bits, code.width);
 }
 
 /* A length or a distance is a code for its highest `kept` bits, then the rest as they are. */
@@ -54,14 +58,15 @@ static inline unsigned extra_bits(unsigned value, unsigned kept)
     return 32 - __builtin_clz(value | 1U << (kept - 1)) - kept;
 }
 
-static inline void put_match(struct bits *bits, unsigned length, unsigned distance)
+static inline void put_match(struct bits *bits, const struct deflater *deflater, unsigned length,
+                             unsigned distance)
 {
     unsigned value = length - 3, extra = extra_bits(value, 3);
-    put_symbol(bits, END_OF_BLOCK + 1 + 4 * extra + (value >> extra));
+    put_code(bits, deflater->symbols[END_OF_BLOCK + 1 + 4 * extra + (value >> extra)]);
     put_bits(bits, value & ((1U << extra) - 1), extra);
     value = distance - 1, extra = extra_bits(value, 2);
-    unsigned code = 2 * extra + (value >> extra);
-    put_bits(bits, (value & ((1U << extra) - 1)) << 5 | REVERSED_4(code) << 1 | code >> 4, 5 + extra);
+    put_code(bits, deflater->distances[2 * extra + (value >> extra)]);
+    put_bits(bits, value & ((1U << extra) - 1), extra);
 }
 
 static inline uint64_t load(const unsigned char *at)
@@ -86,7 +91,7 @@ size_t deflate_records(struct deflater *deflater, const unsigned char *records, 
                        unsigned char *stream)
 {
     struct bits bits = {stream};
-    memset(deflater, 0, sizeof *deflater);
+    prepare(deflater);
     put_bits(&bits, 0x0178, 16);
     put_bits(&bits, 3, 3); /* the last block, with fixed codes */
     uint32_t at = 0;
@@ -97,15 +102,15 @@ size_t deflate_records(struct deflater *deflater, const unsigned char *records, 
         *seen = (uint16_t)at;
         if ((uint32_t)load(records + at - distance) == (uint32_t)word && distance - 1 < WINDOW) {
             unsigned length = common_length(records + at, records + at - distance, size - at);
-            put_match(&bits, length, distance);
+            put_match(&bits, deflater, length, distance);
             at += length;
         } else {
-            put_symbol(&bits, records[at++]);
+            put_code(&bits, deflater->symbols[records[at++]]);
         }
     }
     while (at < size)
-        put_symbol(&bits, records[at++]);
-    put_symbol(&bits, END_OF_BLOCK);
+        put_code(&bits, deflater->symbols[records[at++]]);
+    put_code(&bits, deflater->symbols[END_OF_BLOCK]);
     put_bits(&bits, 0, (8 - bits.count) % 8);
     put_bits(&bits, __builtin_bswap32((uint32_t)adler32(1, records, size)), 32);
     return (size_t)(bits.at - stream);
