@@ -10,6 +10,11 @@
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
+enum {
+    /* glibc's own. `setuid` and its like send it to every thread, and wait for each under a lock. */
+    SIGNAL_SET_IDS = 33
+};
+
 struct shield {
     uint64_t mask;
     int cancel_state;
@@ -18,8 +23,9 @@ struct shield {
 static inline struct shield shield_raise(void)
 {
     /* A fault while its signal is blocked would kill the program, whatever its handler. */
-    const uint64_t blocked = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) |
-                               SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
+    const uint64_t blocked =
+        ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL) |
+          SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGNAL_SET_IDS));
     struct shield shield = {0};
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &shield.mask, sizeof blocked);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);

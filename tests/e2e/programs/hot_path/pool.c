@@ -31,6 +31,9 @@ static void copy(void)
     cblas_scopy(COUNT, (const float *)from, 1, (float *)to, 1);
     printf("helpers %zu\n", count_threads() - before);
     fflush(stdout);
+    /* glibc has every thread do this, and waits for each. */
+    if (setgid(getgid()) != 0)
+        exit(1);
 }
 
 int main(int count, char **words)
