@@ -57,8 +57,8 @@ static void record(const char *name, const void *data, int dtype, int ndim, cons
                       OPERAND_UNCOVERED);
     else
         op_add_tensor(op, name, &array, (struct place){(uintptr_t)data}, 0);
+    op_note_call(op, RECORD_OP_NAME);
     const struct call_site *site = native_site_first(__builtin_return_address(0));
-    call_run(&(struct call){op, true}, RECORD_OP_NAME, NULL, 0);
     op_end(op, &(struct op_info){RECORD_OP_NAME, .gap = gap, .site = site, .kind = OP_EXPORT});
 }
 

@@ -11,18 +11,30 @@
 static _Thread_local struct {
     const struct registers *registers;
     const void *return_address;
+    int depth; /* before it */
     struct call call;
-    bool begun;
+    volatile bool begun;
 } running;
 
 static atomic_bool any_recorded;
 
 static void finish(const struct op_info *info)
 {
-    if (running.begun)
+    if (running.begun) {
+        running.begun = false;
         call_end(&running.call, info);
+    }
+    running.call.op = NULL;
     running.registers = NULL;
-    running.begun = false;
+}
+
+/* A signal handler may have jumped out of the middle of `call_begin` or `call_end`. */
+static void abandon(void)
+{
+    if (!running.begun && call_nest(0) > running.depth)
+        call_nest(-1);
+    op_leave(running.call.op);
+    finish(NULL);
 }
 
 /* An error handler, a callback or a signal handler may have left the running call by longjmp or an exception.
@@ -31,7 +43,7 @@ static bool is_nested(const struct registers *registers)
 {
     if (running.registers &&
         (registers >= running.registers || running.registers->return_address != running.return_address))
-        finish(NULL);
+        abandon();
     return running.registers != NULL;
 }
 
@@ -106,6 +118,7 @@ void *blas_intercept(struct registers *registers)
         note_child(binding->hook);
     } else if (caller == CALLER_PROGRAM ||
                (caller == CALLER_NUMPY && !is_numpys_own(binding->hook, registers))) {
+        running.depth = call_nest(0);
         /* A signal handler's call may come between any two of these. */
         do {
             running.registers = registers;

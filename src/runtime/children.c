@@ -1,5 +1,6 @@
 /* Notes the library calls and kernels that run inside an op. */
 #include "runtime/record.h"
+#include "util/shield.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,13 +23,16 @@ size_t texts_add(struct texts *texts, const char *text)
     if (texts->capacity - texts->size < size) {
         int saved_errno = errno;
         size_t capacity = 2 * (texts->size + size);
+        struct shield shield = shield_raise();
         char *bytes = realloc(texts->bytes, capacity);
-        if (!bytes)
+        if (bytes)
+            *texts = (struct texts){bytes, texts->size, capacity};
+        else
             file_fail(ENOMEM);
+        shield_lower(shield);
         errno = saved_errno;
         if (!bytes)
             return 0;
-        *texts = (struct texts){bytes, texts->size, capacity};
     }
     memcpy(texts->bytes + texts->size, text, size);
     texts->size += size;
@@ -157,6 +161,11 @@ void op_note_kernel(const char *symbol, const char *settings_text)
                   0);
 }
 
+void op_note_call(struct op *op, const char *name)
+{
+    add_child(op, (struct child){name, NULL, CHILD_CALL}, 0);
+}
+
 struct call call_begin(void)
 {
     bool outermost = call_depth++ == 0;
@@ -168,9 +177,9 @@ bool call_inside(void)
     return call_depth > 0 || op_enclosed();
 }
 
-void call_nest(int levels)
+int call_nest(int levels)
 {
-    call_depth += levels;
+    return call_depth += levels;
 }
 
 struct call call_begin_setup(void)

@@ -55,6 +55,9 @@ void device_claim_work(bool (*claims)(void));
 /* Appends the children of `from`, which no other thread has entered, to those of `to`. */
 void op_copy_children(struct op *to, const struct op *from);
 
+/* For an op that is a call with nothing inside it, and so need not be entered. */
+void op_note_call(struct op *op, const char *name);
+
 /* A call into a library, such as cuDNN, that is an op unless it is inside one. */
 struct call {
     struct op *op;  /* NULL if it is not an op of its own: then it needs no operands */
@@ -80,8 +83,9 @@ void call_end(struct call *call, const struct op_info *info);
 /* Whether this thread is inside an op or a call. */
 bool call_inside(void);
 
-/* Takes this thread that many calls deeper, or back: for a worker of another thread's op or call. */
-void call_nest(int levels);
+/* Takes this thread that many calls deeper, or back: for a worker of another thread's op or call. Returns its
+ * depth. */
+int call_nest(int levels);
 
 /* Says that a library's own threads may launch the kernels of collectives that its probe has recorded. */
 void collectives_defer(void);

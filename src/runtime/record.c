@@ -12,7 +12,9 @@
 
 enum {
     /* An op may end on a thread that begins none, where spare ones would pile up. */
-    MAX_SPARE_OPS = 8
+    MAX_SPARE_OPS = 8,
+    /* Enough for most ops, since each allocation takes a shield. */
+    FIRST_BUFFER_BYTES = 512
 };
 
 /* What a thread records with. When the thread ends, the next new one takes it over, so neither memory nor the
@@ -136,6 +138,18 @@ struct op_stamp record_position(void)
     return (struct op_stamp){next_order, steps_done};
 }
 
+static struct op *new_op(void)
+{
+    struct shield shield = shield_raise();
+    struct op *op = calloc(1, sizeof *op);
+    if (op && (op->operands.bytes = malloc(FIRST_BUFFER_BYTES)))
+        op->operands.capacity = FIRST_BUFFER_BYTES;
+    if (op && (op->texts.bytes = malloc(FIRST_BUFFER_BYTES)))
+        op->texts.capacity = FIRST_BUFFER_BYTES;
+    shield_lower(shield);
+    return op;
+}
+
 static struct op *begin(enum keeping keeping)
 {
     if (!probe_recording() || !marks_admit())
@@ -146,7 +160,7 @@ static struct op *begin(enum keeping keeping)
     if (op) {
         recorder->spare_ops = op->next;
         recorder->spare_count--;
-    } else if (!(op = calloc(1, sizeof *op))) {
+    } else if (!(op = new_op())) {
         file_fail(ENOMEM);
     }
     put_down(recorder);

@@ -1,6 +1,7 @@
 #include "trace/operands.h"
 
 #include "trace/format.h"
+#include "util/shield.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
@@ -16,12 +17,14 @@ static bool reserve(struct operand_buffer *buffer, size_t room)
     if (buffer->capacity - buffer->size >= room)
         return true;
     size_t capacity = 2 * (buffer->size + room);
+    struct shield shield = shield_raise();
     unsigned char *bytes = realloc(buffer->bytes, capacity);
-    if (!bytes)
-        return false;
-    buffer->bytes = bytes;
-    buffer->capacity = capacity;
-    return true;
+    if (bytes) {
+        buffer->bytes = bytes;
+        buffer->capacity = capacity;
+    }
+    shield_lower(shield);
+    return bytes != NULL;
 }
 
 static unsigned char *put_form(unsigned char *at, const struct operand_fields *operand, size_t name_size)

@@ -253,8 +253,11 @@ def test_a_signal_handler_exits(nd, signals):
     assert ops >= 2 and problems == []
 
 
-def test_a_signal_handler_jumps_away_and_leaves_no_lock_held(nd, signals):
-    assert nd.trace(signals, "in-handler", "jump").stdout.endswith(f" 100\n{DONE}")
+def test_a_signal_handler_jumps_away_and_recording_goes_on(nd, signals):
+    trace = nd.trace(signals, "in-handler", "jump")
+    assert trace.stdout.endswith(f" 1000\n{DONE}")
+    # A jump between an op's number and its record leaves a hole, which the reader may report.
+    assert nd.show(trace)["problems"] or len(nd.ops(trace, "--op", "cblas_dasum")) == 1
 
 
 def test_hooks_take_little_of_an_alternate_stack(nd, signals):

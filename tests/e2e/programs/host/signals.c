@@ -108,8 +108,10 @@ static void in_handler(const char *what)
         interrupt(fork_and_return, 100);
     if (strcmp(what, "_exit") == 0)
         interrupt(leave, 1);
-    if (strcmp(what, "jump") == 0)
-        interrupt(jump, 100);
+    if (strcmp(what, "jump") == 0) {
+        interrupt(jump, 1000);
+        REQUIRE(cblas_dasum(2, values, 1) == 7);
+    }
     for (int status; wait(&status) > 0;)
         REQUIRE(status == 0);
 }
