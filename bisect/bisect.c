@@ -128,6 +128,8 @@ struct finding *bisect(const struct trace *a, const struct trace *b, const struc
     struct finding *finding = allocate(1, sizeof *finding);
     *finding = (struct finding){
         .traces = {a, b}, .ops = {a->op_count, b->op_count}, .tolerance = options->tolerance};
+    for (int side = 0; options->window && side < SIDES; side++)
+        finding->ops[side] = options->window->all_ops[side];
     settings_compare_runs(finding);
     doubt_traces(finding, options->steps);
     finding->step_limit = doubt_cutoffs(finding, options->steps);

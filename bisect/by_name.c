@@ -15,20 +15,12 @@ static bool has_tests(const struct trace *trace)
 }
 
 /* --steps cuts a run short wherever it is, and a comparison of wholes allows for that. */
-static bool stopped_at_steps(const struct trace *trace)
-{
-    for (size_t i = 0; i < trace->processes.count; i++)
-        if (trace->processes.items[i].state.ending == ENDING_STEPS)
-            return true;
-    return false;
-}
-
 bool traces_pair_by_name(const struct trace *const traces[SIDES])
 {
     const struct trace *a = traces[SIDE_A], *b = traces[SIDE_B];
     if (trace_is_paused(a) || trace_is_paused(b))
         return a->regions->all.count > 0 && b->regions->all.count > 0;
-    return has_tests(a) && has_tests(b) && !stopped_at_steps(a) && !stopped_at_steps(b);
+    return has_tests(a) && has_tests(b) && !trace_stopped_at_steps(a) && !trace_stopped_at_steps(b);
 }
 
 /* What all pairs come to. */

@@ -45,7 +45,7 @@ static const char *stopped_short(struct finding *finding, enum side side)
     int signal = signal_of(trace), death = child_signal_of(trace);
     bool stepless = finding->coverage[!side].steps == 0;
     if (trace->region || finding->coverage[side].cut_off || trace->processes.count == 0 ||
-        trace->op_count >= other->op_count)
+        finding->ops[side] >= finding->ops[!side] || trace_stopped_at_steps(trace))
         return NULL;
     if (stepless && signal)
         return arena_format(&finding->arena, "was sent signal %d (%s)", signal, strsignal(signal));
@@ -66,7 +66,7 @@ uint32_t doubt_cutoffs(struct finding *finding, uint32_t steps_wanted)
     for (int side = 0; side < SIDES; side++) {
         uint32_t finished = coverage[side].finished;
         int signal = signal_of(finding->traces[side]);
-        const char *how = stopped_short(finding, side);
+        const char *how = steps_wanted ? NULL : stopped_short(finding, side);
         if (finished < steps_wanted) {
             finding_doubt(finding, "run %s finished %s%s, and --steps asks for %u", side_name(side),
                           words_count(arena, finished, "step"),

@@ -1,18 +1,9 @@
 /* Compares two runs by the digests that `--detail step` took, whatever their order within a step. */
 #include "bisect/conclusions.h"
 #include "bisect/window.h"
+#include "trace/parts.h"
 #include "util/hash.h"
 #include "util/words.h"
-
-/* In the order of a step. */
-enum part {
-    PART_BATCH,
-    PART_ARRAYS,
-    PART_LOSS,
-    PART_WEIGHTS,
-    PART_GENERATOR,
-    PARTS
-};
 
 static const char *const part_names[PARTS] = {"the batch", "the recorded arrays", "the loss", "the weights",
                                               "the generator"};
@@ -35,15 +26,6 @@ struct tally {
     int64_t first_steps[PARTS];
 };
 
-static enum part part_of(const struct event *event, const struct form *form)
-{
-    return form->role == ROLE_GENERATOR   ? PART_GENERATOR
-           : op_is_record(event->op)      ? PART_ARRAYS
-           : form->flags & OPERAND_LOSS   ? PART_LOSS
-           : form->flags & OPERAND_WEIGHT ? PART_WEIGHTS
-                                          : PART_BATCH;
-}
-
 static int by_step(const void *left, const void *right)
 {
     const struct item *a = left, *b = right;
@@ -57,7 +39,7 @@ static unsigned parts_in(const struct run *run)
     unsigned parts = 0;
     FOR_EVENTS (event, run)
         FOR_OPERANDS (operand, event)
-            parts |= 1U << part_of(event, operand->form);
+            parts |= 1U << part_of(event->op, operand->form);
     return parts;
 }
 
@@ -70,8 +52,8 @@ static struct items gather(struct finding *finding, const struct run *run, uint3
             uint64_t place = hash_mix(event->process->rank, (uint64_t)(operand - event->op->operands));
             place = hash_pointer(hash_pointer(place, event->info->node), operand->form->name);
             unhashed |= !operand_hashed(operand) && !(operand->form->flags & OPERAND_SHAPE_ONLY);
-            if (event->step < end && parts >> part_of(event, operand->form) & 1)
-                LIST_ADD(items, (struct item){event, part_of(event, operand->form),
+            if (event->step < end && parts >> part_of(event->op, operand->form) & 1)
+                LIST_ADD(items, (struct item){event, part_of(event->op, operand->form),
                                               hash_mix(place, operand_content(operand))});
         }
     }
@@ -165,7 +147,8 @@ void summaries_compare(struct finding *finding, const struct graph *graph)
     /* A run that was cut off may lack any part of its last step. */
     uint32_t end = graph->incomplete ? finding->finished_steps : UINT32_MAX;
     /* A batch goes unseen in a compiled model, which is no difference from the eager one. */
-    unsigned parts = parts_in(&graph->runs[SIDE_A]) & parts_in(&graph->runs[SIDE_B]);
+    unsigned parts = graph->window ? graph->window->parts
+                                   : parts_in(&graph->runs[SIDE_A]) & parts_in(&graph->runs[SIDE_B]);
     struct items items[SIDES];
     struct tally tally = {.first_steps = {-1, -1, -1, -1, -1}};
     for (int side = 0; side < SIDES; side++)

@@ -22,6 +22,8 @@ struct window {
     uint32_t first_step, end_step; /* of the core */
     size_t unbroken;               /* the section from which on none is left out; 0 if none is at all */
     bool mostly_uncovered[SIDES];  /* the whole traces are */
+    uint64_t all_ops[SIDES];       /* of the whole traces */
+    unsigned parts;                /* of a step, which both of those have somewhere */
     struct op_counts *counts;      /* of every section; those of the core must be zero, and are filled in */
     /* Without steps, the core is these orders of one process. NULL if it is all of the window. */
     const struct trace_file *long_processes[SIDES];

@@ -187,6 +187,14 @@ static uint64_t want_background(struct scan *scan, size_t first)
     return bytes;
 }
 
+static unsigned parts_in(const struct scan *scan, enum side side)
+{
+    unsigned parts = 0;
+    for (size_t i = first_common_section(scan); i < scan->end; i++)
+        parts |= section(scan, side, i)->parts;
+    return parts;
+}
+
 static void want_core(struct scan *scan, size_t first, size_t end, struct window *window)
 {
     uint64_t budget = scan->source->window_bytes;
@@ -201,11 +209,14 @@ static void want_core(struct scan *scan, size_t first, size_t end, struct window
     while (low > 0 && scan->wanted[low - 1])
         low--;
     bool by_order = scan->sectioning->by_order;
+    const struct survey *surveys = scan->source->surveys;
     *window = (struct window){scan->sectioning,
                               by_order ? 0 : scan_step(scan, first),
                               by_order || end >= scan->end ? UINT32_MAX : scan_step(scan, end),
                               low,
-                              {scan->mostly_uncovered[SIDE_A], scan->mostly_uncovered[SIDE_B]}};
+                              {scan->mostly_uncovered[SIDE_A], scan->mostly_uncovered[SIDE_B]},
+                              {surveys[SIDE_A].trace->op_count, surveys[SIDE_B].trace->op_count},
+                              parts_in(scan, SIDE_A) & parts_in(scan, SIDE_B)};
 }
 
 size_t scan_plan(struct scan *scan, size_t first, struct window *window)

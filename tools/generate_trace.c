@@ -19,6 +19,10 @@
     X(extra, 0)      /* ops in a thousand that are followed by one that only reads */     \
     X(stepless, 0)   /* the run does not count its steps */                               \
     X(killed, 0)     /* it has no ending */                                               \
+    X(resumed, 0)    /* the steps that came before its checkpoint */                      \
+    X(flagged, 0)    /* its command says --resume */                                      \
+    X(digests, 0)    /* it passes for `--detail step` */                                  \
+    X(recorded, 0)   /* it records an array after every so many steps */                  \
     X(rank, 0)       /* that has the faults */                                            \
     X(layer, 7)      /* that has them */                                                  \
     X(computed, -1)  /* the step in which a gradient comes out otherwise */               \
@@ -117,8 +121,10 @@ static void end_op(struct process *process, const char *name, int place, enum ph
     }
     uint32_t thread = threads > 1 && phase > PHASE_FORWARD ? (uint32_t)draw(process, (uint64_t)threads) : 0;
     const struct op_info info = {name, .site = &sites[place], .kind = kind, .phase = phase};
-    const struct op_stamp stamp = {process->order++, stepless ? 0 : (uint32_t)process->step, thread};
-    require(tail_add_op(process->tails[thread], &info, stamp, &process->operands));
+    uint32_t step = stepless ? 0 : (uint32_t)(process->step - resumed);
+    if (process->step >= resumed)
+        require(tail_add_op(process->tails[thread], &info, (struct op_stamp){process->order++, step, thread},
+                            &process->operands));
     process->operands.size = process->operands.count = 0;
 }
 
@@ -190,6 +196,10 @@ static void run_step(struct process *process)
     }
     log_value(process, logs[now(process, swapped)]);
     log_value(process, logs[!now(process, swapped)]);
+    if (recorded && (process->step + 1) % recorded == 0) {
+        add(process, logs[0], 0);
+        end_op(process, RECORD_OP_NAME, AT_TABLE, PHASE_NONE, OP_EXPORT);
+    }
 }
 
 static struct writer *create(const char *directory, const char *name, enum file_role role)
@@ -216,9 +226,11 @@ static void write_rank(const char *directory, long number)
     snprintf(own, sizeof own, "%ld", number);
     snprintf(all, sizeof all, "%ld", ranks);
     struct writer *writer = create(directory, name, FILE_PROCESS);
-    const struct note notes[] = {
-        {"process.rank", own}, {"process.world_size", all}, {"source.train.py", "0"}};
-    require(writer_add_notes(writer, notes, COUNT_OF(notes)));
+    const struct note notes[] = {{"process.rank", own},
+                                 {"process.world_size", all},
+                                 {"source.train.py", "0"},
+                                 {"extent.detail", "step"}};
+    require(writer_add_notes(writer, notes, COUNT_OF(notes) - !digests));
     struct process process = {.random = hash_mix((uint64_t)seed, (uint64_t)number), .faulty = number == rank};
     for (long i = 0; i < threads; i++)
         require((process.tails[i] = tail_create(writer)) != NULL);
@@ -230,7 +242,7 @@ static void write_rank(const char *directory, long number)
     for (long i = 0; i < threads; i++)
         tail_free(process.tails[i]);
     free(process.operands.bytes);
-    finish(writer, stepless ? 1 : (uint64_t)steps + 1);
+    finish(writer, stepless ? 1 : (uint64_t)(steps - resumed) + 1);
 }
 
 static bool take_setting(const char *word)
@@ -249,14 +261,15 @@ int main(int count, char **words)
     bool understood = count > 1;
     for (int i = 2; i < count; i++)
         understood &= take_setting(words[i]);
-    if (!understood || threads < 1 || threads > MOST_THREADS || steps < 0) {
+    if (!understood || threads < 1 || threads > MOST_THREADS || resumed < 0 || steps < resumed) {
         fputs("usage: generate_trace DIR [SETTING=NUMBER]...; tools/generate_trace.c lists the settings\n",
               stderr);
         return EXIT_FAILURE;
     }
     require(mkdir(words[1], ACCESSPERMS) == 0 || errno == EEXIST);
     struct writer *launch = create(words[1], "0000abcd-0" TRACE_SUFFIX, FILE_LAUNCH);
-    require(writer_add_notes(launch, &(struct note){"launch.word", "train.py"}, 1));
+    const struct note command[] = {{"launch.word", "train.py"}, {"launch.word", "--resume"}};
+    require(writer_add_notes(launch, command, flagged ? 2 : 1));
     for (long number = 0; number < ranks; number++)
         write_rank(words[1], number);
     finish(launch, (uint64_t)ranks);

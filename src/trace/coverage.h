@@ -41,3 +41,6 @@ const char *describe_extent_options(struct arena *arena, const struct extent *ex
 uint32_t process_steps(const struct trace_file *process);
 bool ended_well(const struct file_state *state);
 uint32_t trace_finished_steps(const struct trace *trace);
+
+/* Whether a process reached `--steps`. */
+bool trace_stopped_at_steps(const struct trace *trace);

@@ -21,6 +21,14 @@ static uint32_t steps_on_file(const struct trace_file *process)
     return (process->damage || process->ops_lost || process->state.pending) && last < steps ? last : steps;
 }
 
+bool trace_stopped_at_steps(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->processes.count; i++)
+        if (trace->processes.items[i].state.ending == ENDING_STEPS)
+            return true;
+    return false;
+}
+
 uint32_t trace_finished_steps(const struct trace *trace)
 {
     uint32_t finished = trace->processes.count ? UINT32_MAX : 0, of_rank = 0;

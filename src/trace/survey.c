@@ -1,4 +1,5 @@
 /* Deals the files of some traces to threads, and adds up what they find. */
+#include "trace/coverage.h"
 #include "trace/surveyed.h"
 #include "util/hash.h"
 
@@ -92,6 +93,7 @@ static void add_summary(const struct task *task, const struct file_summary *summ
         all->hashed += part->hashed;
         all->helper_hashed += task->helper ? part->hashed : 0;
         all->uncovered += part->uncovered;
+        all->parts |= part->parts;
         all->new_mode |= part->new_mode;
         all->notable |= part->notable;
     }
@@ -140,6 +142,9 @@ bool surveys_take(struct survey *surveys, size_t count, const struct read_progre
 {
     struct crew crew = {PTHREAD_MUTEX_INITIALIZER, .progress = progress, .error = error};
     for (struct survey *survey = surveys; survey < surveys + count; survey++) {
+        struct extent extent;
+        trace_extent(survey->trace, &extent);
+        survey->of_steps = extent.detail == DETAIL_STEP;
         survey->sections = allocate(survey->sectioning.count, sizeof *survey->sections);
         survey->files = allocate(survey->trace->processes.count, sizeof *survey->files);
         add_tasks(&crew, survey);

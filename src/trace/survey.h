@@ -25,8 +25,9 @@ struct section {
      * before. */
     uint64_t shared_fingerprint;
     uint64_t extra_ops, idle_extra_ops, passive_extra_ops;
-    bool new_mode; /* a process is first in some mode */
-    bool notable;  /* an op makes its first NaN or infinity */
+    unsigned parts; /* at `--detail step`, a bit for each; see trace/parts.h */
+    bool new_mode;  /* a process is first in some mode */
+    bool notable;   /* an op makes its first NaN or infinity */
 };
 
 /* The sites that both of two traces have among their first ops; starts zeroed. */
@@ -44,6 +45,7 @@ struct survey {
     struct sectioning sectioning;
     const struct shared_sites *shared; /* or NULL */
     uint32_t steps;                    /* after so many, nothing is read or checked; 0 for all */
+    bool of_steps;                     /* the trace holds digests of steps, of which none is extra */
     struct section *sections;
     struct surveyed_file *files;     /* one for each process */
     const char *gap_op, *gap_reason; /* of an uncovered op, or NULL */

@@ -1,5 +1,6 @@
 /* The pass over one file. It runs on any thread, and touches nothing of another file's. */
 #include "trace/coverage.h"
+#include "trace/parts.h"
 #include "trace/surveyed.h"
 #include "util/hash.h"
 
@@ -99,7 +100,9 @@ static void add_op(struct pass *pass, const struct traced_op *op, size_t index, 
     section->ops++;
     section->hashed += !(flags & OPERAND_NO_DIGEST);
     uint64_t hash = op_fingerprint(op, known);
-    bool shared = site_is_shared(op->info, pass->survey->shared, known);
+    for (uint32_t i = 0; pass->survey->of_steps && i < op->operand_count; i++)
+        section->parts |= 1U << part_of(op, op->operands[i].form);
+    bool shared = pass->survey->of_steps || site_is_shared(op->info, pass->survey->shared, known);
     section->fingerprint += hash;
     if (shared) {
         section->shared_fingerprint += hash;
