@@ -76,6 +76,8 @@ void comparison_examine(struct comparison *comparison)
     measure_finding(comparison->finding);
     if (!finding_resumed(comparison->finding, &side))
         crossing_find(comparison->finding);
+    if (comparison->hint && comparison->finding->verdict != VERDICT_IDENTICAL)
+        LIST_ADD(comparison->finding->explanation.first_words, comparison->hint);
 }
 
 bool comparison_run(struct comparison *comparison, const char *a, const char *b,

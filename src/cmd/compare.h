@@ -19,6 +19,7 @@ struct comparison {
     struct pool pool;
     struct trace *traces[SIDES];
     struct finding *finding;
+    const char *hint; /* for the report's first words, or NULL */
     /* Set by the caller, and kept by comparison_free. */
     struct purpose {
         bool for_experiments; /* which need the origin's steps in memory */

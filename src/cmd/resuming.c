@@ -1,5 +1,6 @@
 #include "cmd/resuming.h"
 
+#include "trace/describe.h"
 #include "trace/resumed.h"
 #include "trace/survey.h"
 
@@ -29,10 +30,11 @@ static void gather(const struct comparison *comparison, size_t most, struct land
     }
 }
 
-static bool find_step(const struct comparison *comparison, bool asked, enum side *resumed, uint32_t *step)
+static enum resumption find_step(const struct comparison *comparison, bool asked, enum side *resumed,
+                                 uint32_t *step)
 {
     struct landmarks landmarks[SIDES] = {0};
-    bool found = false;
+    enum resumption found = RESUMED_NOWHERE;
     gather(comparison, 1, landmarks);
     if (asked || !landmarks_begin_alike(&landmarks[SIDE_A], &landmarks[SIDE_B])) {
         gather(comparison, SIZE_MAX, landmarks);
@@ -44,6 +46,34 @@ static bool find_step(const struct comparison *comparison, bool asked, enum side
     for (int side = 0; side < SIDES; side++)
         free(landmarks[side].steps.items);
     return found;
+}
+
+/* Two runs of one command were meant to start alike: the second may have found the first one's checkpoint. */
+static bool one_command(struct trace *const traces[SIDES])
+{
+    struct arena arena = {0};
+    bool one = traces[SIDE_A]->launches.count == 0 || traces[SIDE_B]->launches.count == 0 ||
+               strcmp(describe_command(&arena, traces[SIDE_A]->launches.items),
+                      describe_command(&arena, traces[SIDE_B]->launches.items)) == 0;
+    arena_free(&arena);
+    return one;
+}
+
+static void align_unasked(struct comparison *comparison)
+{
+    uint32_t step = 0;
+    enum side side = SIDE_B;
+    struct error ignored;
+    enum resumption found = find_step(comparison, false, &side, &step);
+    if (step == 0)
+        return;
+    if (found == RESUMED_SURELY && !one_command(comparison->traces))
+        resumed_renumber(comparison->traces[side], step, &ignored);
+    else
+        comparison->hint = arena_format(
+            &comparison->traces[side]->arena,
+            "Run %s begins as step %u of run %s does. If it was meant to resume there, add --resumed.",
+            side_name(side), step, side_name(!side));
 }
 
 bool resuming_align(struct comparison *comparison, const struct options *options, struct error *error)
@@ -58,11 +88,9 @@ bool resuming_align(struct comparison *comparison, const struct options *options
                    ? resumed_renumber(traces[resumed], step, error)
                    : FAIL(error,
                           "no single step of %s has the weights of the first step of %s: say where it "
-                          "resumed, "
-                          "with --resumed-at N",
+                          "resumed, with --resumed-at N",
                           traces[SIDE_A]->path, traces[SIDE_B]->path);
-    struct error ignored;
-    if (comparison->purpose.may_have_resumed && find_step(comparison, false, &resumed, &step))
-        resumed_renumber(traces[resumed], step, &ignored);
+    if (comparison->purpose.may_have_resumed)
+        align_unasked(comparison);
     return true;
 }

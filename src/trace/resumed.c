@@ -26,7 +26,12 @@ void landmarks_add(struct landmarks *landmarks, const struct traced_op *op)
         if (landmarks->steps.count == 0 ||
             landmarks->steps.items[landmarks->steps.count - 1].step != op->step)
             LIST_ADD(landmarks->steps, (struct landmark){op->step});
-        uint64_t *hashes = landmarks->steps.items[landmarks->steps.count - 1].hashes;
+        struct landmark *landmark = &landmarks->steps.items[landmarks->steps.count - 1];
+        const struct form *form = operand->form;
+        if (kind == LANDMARK_WEIGHTS && !landmark->model)
+            landmark->model = hash_bytes(1, form->shape, (size_t)form->ndim * sizeof *form->shape);
+        landmark->has_fine_loss |= form->flags & OPERAND_LOSS && dtype_size(form->dtype) >= sizeof(float);
+        uint64_t *hashes = landmark->hashes;
         uint64_t hash = hash_mix(hash_mix(1, operand->digest.low), operand->digest.high);
         hashes[kind] += hash;
         if (!hashes[LANDMARK_FIRST] && kind != LANDMARK_LOSS && operand->form->count > 1)
@@ -73,8 +78,20 @@ static bool next_agrees(const struct landmarks *original, size_t index, const st
                resumed->steps.items[1].hashes[LANDMARK_ARRAYS];
 }
 
-bool landmarks_find(const struct landmarks *original, const struct landmarks *resumed, bool asked,
-                    uint32_t *step)
+static enum resumption weigh(const struct landmarks *original, size_t index, const struct landmark *start,
+                             enum landmark_kind kind)
+{
+    bool shows_weights = kind == LANDMARK_WEIGHTS || (kind == LANDMARK_LOSS && start->has_fine_loss);
+    for (size_t i = 0; shows_weights && start->model && i < index; i++)
+        if (original->steps.items[i].model == start->model &&
+            original->steps.items[i].hashes[LANDMARK_WEIGHTS] !=
+                original->steps.items[index].hashes[LANDMARK_WEIGHTS])
+            return RESUMED_SURELY;
+    return RESUMED_PERHAPS;
+}
+
+enum resumption landmarks_find(const struct landmarks *original, const struct landmarks *resumed, bool asked,
+                               uint32_t *step)
 {
     const struct landmark *start = resumed->steps.count ? resumed->steps.items : NULL;
     for (int kind = 0; start && kind < (asked ? LANDMARK_KINDS : LANDMARK_FIRST); kind++) {
@@ -90,13 +107,13 @@ bool landmarks_find(const struct landmarks *original, const struct landmarks *re
         }
         if (matches == 1 && (asked || kind != LANDMARK_ARRAYS || next_agrees(original, index, resumed))) {
             *step = original->steps.items[index].step - start->step;
-            return true;
+            return weigh(original, index, start, kind);
         }
         /* Weights that recur are not being trained. */
         if (matches > 1 && !asked)
-            return false;
+            break;
     }
-    return false;
+    return RESUMED_NOWHERE;
 }
 
 static void add_note(struct trace_file *file, const char *key, const char *value)

@@ -19,6 +19,8 @@ struct landmarks {
     LIST(struct landmark {
         uint32_t step;
         uint64_t hashes[LANDMARK_KINDS]; /* 0 if the step has none of the kind */
+        uint64_t model;     /* the shape of its first weight, which tells apart those of two optimizers */
+        bool has_fine_loss; /* of so many bits that it does not recur by chance */
     })
     steps;
 };
@@ -33,10 +35,16 @@ struct landmarks landmarks_of(const struct trace *trace, size_t most);
 /* Whether they show that neither run began from a checkpoint of the other. */
 bool landmarks_begin_alike(const struct landmarks *a, const struct landmarks *b);
 
+enum resumption {
+    RESUMED_NOWHERE,
+    RESUMED_PERHAPS, /* a run that skips some of its data would look the same */
+    RESUMED_SURELY   /* it began with weights that the original had trained */
+};
+
 /* The step of `original` that `resumed` began with, if there is exactly one. `asked` takes weaker evidence.
  */
-bool landmarks_find(const struct landmarks *original, const struct landmarks *resumed, bool asked,
-                    uint32_t *step);
+enum resumption landmarks_find(const struct landmarks *original, const struct landmarks *resumed, bool asked,
+                               uint32_t *step);
 
 /* Makes the trace a window that opens at `step`. */
 bool resumed_renumber(struct trace *trace, uint32_t step, struct error *error);

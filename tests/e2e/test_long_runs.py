@@ -28,8 +28,8 @@ def cautions(report):
     return " ".join(report["notes"])
 
 
-def text(nd, a, b):
-    return " ".join(nd.run("diff", a.path, b.path, status=None).stdout.split())
+def text(nd, a, b, *flags):
+    return " ".join(nd.run("diff", a.path, b.path, *flags, status=None).stdout.split())
 
 
 def test_steps_are_compared_by_their_digests(nd, descent):
@@ -215,12 +215,14 @@ def test_against_skips_what_it_cannot_judge(nd, descent):
 def test_a_resumed_run(nd, descent, flags):
     original = nd.trace(descent, flags=flags, env={"SAVE": "4"})
     faithful, faulty = (nd.trace(descent, flags=flags, env={"RESUME": "4", "FAULT": fault}) for fault in "01")
-    for pair in (original, faithful, "--resumed"), (original, faithful), (faithful, original):
-        report = nd.diff(*pair)
+    for pair in (original, faithful), (faithful, original):
+        report = nd.diff(*pair, "--resumed")
         assert (report["verdict"], report["extent"]["first_step"]) == ("identical", 4)
-    assert "A resumed at step 4 of B" in text(nd, faithful, original)
+    assert "A resumed at step 4 of B" in text(nd, faithful, original, "--resumed")
+    unasked = nd.diff(original, faithful)
+    assert unasked["first"]["step"] == 0 and "step 4 of run A" in unasked["first_words"][-1]
     assert nd.diff(original, faithful, "--resumed-at", "0")["first"]["step"] == 0
-    report = explain(nd, original, faulty)
+    report = explain(nd, original, faulty, "--resumed")
     assert (report["first"]["step"], report["reruns"]) == (6, 0)
     assert nd.diff(original, faulty, "--resumed")["first"]["step"] == 6
     assert nd.diff(original, faithful, "--resumed-at", "3")["first"]["step"] == 3

@@ -196,8 +196,55 @@ def test_a_resumed_run(nd, programs, flags):
         resumed = nd.trace(
             programs.descent, 600, flags=flags, env={"RESUME": "250", "FROM": "400", "FAULT": fault}
         )
-        report = both_ways(nd, original, resumed, limit=0)
+        report = both_ways(nd, original, resumed, "--resumed", limit=0)
         assert (report["verdict"], report["extent"]["first_step"]) == (verdict, 250)
+
+
+def test_only_another_command_is_taken_to_resume_unasked(nd):
+    original, meant, accident = (
+        generate(nd, **s) for s in ({}, {"resumed": 20, "flagged": 1}, {"resumed": 20})
+    )
+    for pair in (original, meant), (meant, original), (original, accident, "--resumed"):
+        report = both_ways(nd, *pair)
+        assert (report["verdict"], report["extent"]["first_step"]) == ("identical", 20)
+    for limit in 1, 1000:
+        report = diff(nd, original, accident, limit=limit)
+        assert (report["verdict"], report["first"]["step"]) == ("diverged", 0)
+        assert "--resumed" in report["first_words"][0]
+
+
+def test_recorded_arrays_alone_do_not_show_a_resumed_run(nd, programs):
+    original = nd.trace(programs.descent, 10, env={"SAVE": "4"})
+    assert (
+        nd.diff(original, nd.trace(programs.descent, 10, "other", env={"RESUME": "4"}))["verdict"]
+        == "diverged"
+    )
+
+
+@pytest.mark.parametrize(
+    ("every", "step"), [((0, 10), None), ((10, 20), 9), ((10, 30), 9), ((25, 35), 24)], ids=str
+)
+def test_arrays_in_a_few_digested_steps(nd, every, step):
+    a, b = (generate(nd, digests=1, recorded=n) for n in every)
+    whole, parts = (diff(nd, a, b, limit=limit) for limit in (1000, 0))
+    assert parts["streamed"] and parts["first"] == whole["first"]
+    assert (parts["first"] or {}).get("step") == step
+
+
+def test_a_child_that_dies_after_the_steps_asked_for(nd, programs):
+    a, b = (
+        nd.trace("sh", "-c", f"{programs.descent} 20; sh -c '{last}'; true")
+        for last in (f"{programs.stepless} 5", "kill -9 $$")
+    )
+    assert both_ways(nd, a, b, limit=0)["verdict"] == "inconclusive"
+    assert both_ways(nd, a, b, "--steps", 10, limit=0)["verdict"] == "identical"
+
+
+@pytest.mark.parametrize(("rounds", "verdict"), [(3000, "identical"), (2000, "inconclusive")])
+def test_a_dead_child_in_a_run_without_steps(nd, programs, rounds, verdict):
+    a = nd.trace(programs.stepless, 3000)
+    b = nd.trace("sh", "-c", f"{programs.stepless} {rounds}; sh -c 'kill -9 $$'; true")
+    assert [diff(nd, a, b, limit=limit)["verdict"] for limit in (0, 1000)] == [verdict] * 2
 
 
 @pytest.mark.parametrize("flags", ["", "--step 17", "--op sum --rank 1", "--ops"])
