@@ -58,7 +58,8 @@ static bool stream(struct comparison *comparison, const struct options *options,
                    const char **doubt, struct error *error)
 {
     bool quiet = comparison->purpose.still_running;
-    const struct bisect_options settings = {options->tolerance, quiet ? NULL : progress_stage, .cut_short = quiet,
+    const struct bisect_options settings = {options->tolerance, quiet ? NULL : progress_stage,
+                                            .cut_short = quiet,
                                             .steps = (uint32_t)option_number(options, OPTION_FIRST_STEPS, 0)};
     struct trace *const *traces = comparison->traces;
     struct sectioning sectioning =
