@@ -51,7 +51,8 @@ static const struct {
     {"mkldnn_* _mkldnn_* cudnn_* _cudnn_* miopen_* _nnpack_spatial_* _slow_conv* slow_conv* _conv_depthwise* "
      "conv_depthwise* _index_put_impl_",
      TRAIT_BACKEND},
-    {"add add_ mul mul_ div div_ sum uniform_ normal_", TRAIT_VECTORIZED},
+    {"add add_ mul mul_ div div_ sum mean uniform_ normal_ _foreach_add* _foreach_mul* _foreach_div*",
+     TRAIT_VECTORIZED},
     {"resolve_neg " SET_FROM_STORAGE, TRAIT_TOP_LEVEL},
     {PLAIN, TRAIT_PLAIN},
     {"ones_like", TRAIT_STARTS_LOSS},

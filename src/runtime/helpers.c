@@ -13,12 +13,14 @@ enum {
     PARTS_EACH = 4,
     STACK_BYTES = 1 << 20,
     /* A helper that stayed would keep alive a process whose own threads have all ended. */
-    IDLE_SECONDS = 1
+    IDLE_SECONDS = 1,
+    PAUSE_MICROSECONDS = 100,
+    MOST_PAUSES = 500
 };
 
 static struct {
     atomic_bool taken;
-    atomic_int helpers;
+    atomic_int helpers, forks;
     _Atomic uint32_t round, unclaimed, unfinished;
     /* Valid for a thread that holds an unfinished part. */
     const struct tensor_view *tensor;
@@ -55,16 +57,32 @@ static void *help(void *unused)
     for (bool needed = true; needed;) {
         uint32_t round = job.round;
         hash_parts();
-        needed = wait_while(&job.round, round);
+        needed = !job.forks && wait_while(&job.round, round);
     }
     job.helpers--;
     return unused;
 }
 
+/* OpenBLAS ends its own threads before a fork, and Python warns if any are left. */
+static void dismiss_helpers(void)
+{
+    int saved_errno = errno;
+    job.forks++;
+    job.round++;
+    wake(&job.round, MOST_HASHING_THREADS);
+    for (int i = 0; i < MOST_PAUSES && job.helpers > 0; i++)
+        usleep(PAUSE_MICROSECONDS);
+    job.forks--;
+    errno = saved_errno;
+}
+
 static void start_helpers(int count)
 {
+    static bool dismissed_at_forks;
     if (job.helpers >= count)
         return;
+    if (!dismissed_at_forks)
+        dismissed_at_forks = pthread_atfork(dismiss_helpers, NULL, NULL) == 0;
     /* Past this library's own, which counts the program's threads. */
     __typeof__(&pthread_create) create_thread = symbol_in(RTLD_NEXT, "pthread_create");
     pthread_attr_t attributes;
@@ -107,6 +125,6 @@ struct digest helpers_digest(const struct tensor_view *tensor, int threads)
 void helpers_forked(void)
 {
     job.unclaimed = 0;
-    job.helpers = 0;
+    job.helpers = job.forks = 0;
     job.taken = false;
 }
