@@ -89,18 +89,6 @@ static bool find_kernel_layout(const OpKernel *kernel, OpKernelContext *context)
     return false;
 }
 
-static bool find_params(const OpKernel *kernel, OpKernelContext *context)
-{
-    for (layout.params = WORD; layout.params < CONTEXT_SEARCHED; layout.params += WORD) {
-        if (!is_readable(params_of(context), PARAMS_INPUTS + 2 * WORD))
-            continue;
-        for (layout.kernel = 0; layout.kernel < PARAMS_SEARCHED; layout.kernel += WORD)
-            if (pointer_at(params_of(context), layout.kernel) == kernel)
-                return true;
-    }
-    return false;
-}
-
 static bool check_context(OpKernelContext *context)
 {
     const char *container = step_container_of(context);
@@ -109,6 +97,19 @@ static bool check_context(OpKernelContext *context)
     return layout.status_ok <= 1 &&
            is_instance(pointer_at(params_of(context), layout.kernel + KERNEL_TO_DEVICE), "Device") &&
            (!container || (is_string(container_name) && strstr(container_name->data, "per_step_")));
+}
+
+/* The unset deadline before the kernel's field holds what the stack did, which may be that same pointer. */
+static bool find_params(const OpKernel *kernel, OpKernelContext *context)
+{
+    for (layout.params = WORD; layout.params < CONTEXT_SEARCHED; layout.params += WORD) {
+        if (!is_readable(params_of(context), PARAMS_INPUTS + 2 * WORD))
+            continue;
+        for (layout.kernel = 0; layout.kernel < PARAMS_SEARCHED; layout.kernel += WORD)
+            if (pointer_at(params_of(context), layout.kernel) == kernel && check_context(context))
+                return true;
+    }
+    return false;
 }
 
 static bool check_device(const void *device)
@@ -122,7 +123,7 @@ static bool find_layout(const void *device, const OpKernel *kernel, OpKernelCont
 {
     if (!find_kernel_layout(kernel, context))
         return tensorflow_unknown_layout("OpKernel");
-    if (!find_params(kernel, context) || !check_context(context))
+    if (!find_params(kernel, context))
         return tensorflow_unknown_layout("OpKernelContext");
     return check_device(device) || tensorflow_unknown_layout("Device");
 }
