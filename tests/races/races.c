@@ -77,8 +77,8 @@ static void *work(void *unused)
         probe_mark(true, "round", NULL);
         for (int number = 0; number < OPS; number++)
             run_op(number, false);
-        probe_mark(false, "round", NULL);
         probe_step_done();
+        probe_mark(false, "round", NULL);
         /* Nothing but the runtime orders one of these before another thread's. */
         for (int i = 0; i < SHORT_LIVED; i++) {
             pthread_t thread;
