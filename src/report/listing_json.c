@@ -41,9 +41,10 @@ static json_t *json_launch(const struct trace_file *launch)
 static json_t *json_process(const struct trace_file *process)
 {
     json_t *object = json_file(process);
-    json_object_update_new(object, json_pack("{si sI sI}", "rank", process->rank, "ops",
-                                             (json_int_t)(process->ops.count + process->ops_left_out),
-                                             "steps", (json_int_t)process_steps(process)));
+    json_object_update_new(object,
+                           json_pack("{si sI sI}", "rank", process->rank, "ops",
+                                     (json_int_t)process->ops.count + (json_int_t)process->ops_left_out,
+                                     "steps", (json_int_t)process_steps(process)));
     return object;
 }
 

@@ -15,7 +15,7 @@ enum {
     LONGEST_TEXT = 4096,
     LONGEST_NOTE_KEY = 8192,
     LONGEST_NOTE_VALUE = 1 << 20,
-    /* At the writer's level, zlib shrinks even a run of zeros only 229 times. */
+    /* No release's writer shrinks even a run of zeros more than 229 times. */
     MOST_GROWTH = 256,
     FREE_RECORD_MIB = 16,
     FREE_ARCHIVE_MIB = 256,

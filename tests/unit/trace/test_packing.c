@@ -8,7 +8,7 @@ static uint64_t state;
 
 static uint32_t below(uint32_t limit)
 {
-    return (uint32_t)(test_random(&state) % limit);
+    return (uint32_t)((test_random(&state) >> 32) * limit >> 32);
 }
 
 /* Noise between copies of every length, from every distance. */
