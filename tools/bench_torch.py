@@ -116,6 +116,8 @@ def peer_slowdown(name: str, steps: int) -> float:
     with contextlib.ExitStack() as stack:
         plain, peer = Player(command, 1, stack), Player([*command, "--debug-mode"], 1, stack)
         ratios = [peer.take(steps) / plain.take(steps) for _ in range(PEER_TURNS + 1)]
+        for player in plain, peer:
+            player.result()
     return statistics.median(ratios[1:])
 
 
