@@ -83,7 +83,10 @@ def check_whole(runs):
 
 def check_reads_match_writes(ops, changed=()):
     """Whatever an op reads is either new to the trace, or is what the last op to write there left."""
-    written, writers, linked = {}, {}, 0
+    # Of two kernels that read one new constant at once, the one that found it fresh may end last.
+    operands = (operand for op in ops for operand in op["inputs"] + op["outputs"])
+    written = {operand["storage"]: {} for operand in operands if "fresh" in operand["flags"]}
+    writers, linked = {}, 0
     for op in ops:
         for side in ("inputs", "outputs"):
             for operand in op[side]:
