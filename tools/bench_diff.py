@@ -9,7 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from measuring import MIB, Row, Trouble, row_of
+from measuring import MIB, Row, Trouble, over, row_of
 
 OPS_PER_STEP = 100
 OPS = 10_000_000
@@ -91,10 +91,6 @@ class Bench:
             over(seconds, [floor.seconds for floor in floors]),
             [run.peak_bytes / MIB for run in runs],
         )
-
-
-def over(values: list[float], others: list[float], factor: float = 1) -> list[float]:
-    return [value / max(other * factor, 1e-6) for value, other in zip(values, others, strict=True)]
 
 
 def diff_rows(ndbisect: Path, scale: float, rounds: int) -> list[Row]:

@@ -1,13 +1,12 @@
 """The part of tools/bench.py that times `explain` from two traces of steps to the op of a late fault."""
 
 import json
-import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
-from measuring import Row, Trouble, row_of
+from measuring import Row, Trouble, row_of, start
 
 PROGRAM = Path(__file__).resolve().parent / "workloads" / "late_fault.py"
 STEPS = 10_000
@@ -21,16 +20,15 @@ def narrow_rows(ndbisect: Path, python: Path, scale: float, rounds: int) -> list
     fault = steps * 9 // 10
     command = python, "-B", PROGRAM, str(steps)
     with tempfile.TemporaryDirectory(prefix="ndbisect-bench-") as folder:
-        environment = os.environ | {"XDG_STATE_HOME": folder, "TMPDIR": folder}
 
-        def run(*words: str | Path, status: int = 0, **variables: str) -> tuple[float, bytes]:
-            start = time.perf_counter()
-            done = subprocess.run(
-                words, cwd=folder, env=environment | variables, stdin=subprocess.DEVNULL, capture_output=True
-            )
-            if done.returncode != status:
-                raise subprocess.CalledProcessError(done.returncode, words, done.stdout, done.stderr)
-            return time.perf_counter() - start, done.stdout
+        def run(*words: str | Path, status: int = 0, **variables: str) -> tuple[float, str]:
+            variables |= {"XDG_STATE_HOME": folder, "TMPDIR": folder}
+            began = time.perf_counter()
+            process = start(words, 1, variables, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
+            output, errors = process.communicate()
+            if process.returncode != status:
+                raise Trouble(f"{words[0]} {words[1]} ended with status {process.returncode}:\n{errors}")
+            return time.perf_counter() - began, output
 
         for name, step in ("a", -1), ("b", fault):
             run(ndbisect, "trace", "-o", name, "--detail", "step", "--", *command, FAULT_STEP=str(step))

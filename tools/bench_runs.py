@@ -8,7 +8,7 @@ from pathlib import Path
 from measuring import MIB, Row, Run, Trouble, row_of, run, run_traced, workload
 
 MEMORY_STEPS = (1_000, 20_000)
-RACE_ROWS = (1_100, 20_000)
+RACES = {"often": "all over", "seldom": "in one row"}
 RACE_REPEATS = 2_000
 # Rates count as equal within this many points.
 RACE_SLACK = 5
@@ -77,11 +77,11 @@ def memory_rows(ndbisect: Path, scale: float) -> list[Row]:
 
 def race_rows(ndbisect: Path, scale: float, rounds: int) -> list[Row]:
     rows = []
-    for size in RACE_ROWS:
-        command = workload("torch", "pytorch_race.py", str(size), str(max(1, round(RACE_REPEATS * scale))))
+    for kind, where in RACES.items():
+        command = workload("torch", "pytorch_race.py", kind, str(max(1, round(RACE_REPEATS * scale))))
         runs = pairs(ndbisect, command, rounds, threads=2)
         plain, traced = (
-            row_of(f"repeats of a racy op on {size:,} rows that differ, traced", rates, unit="%")
+            row_of(f"repeats that differ, traced, of an op whose threads meet {where}", rates, unit="%")
             for rates in ([100 * float(pair[side].printed["rate"]) for pair in runs] for side in (0, 1))
         )
         met = traced.median >= plain.median - RACE_SLACK

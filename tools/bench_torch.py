@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from measuring import Row, Trouble, count_ops, row_of, show, start, workload
+from measuring import Row, Trouble, count_ops, over, row_of, show, start, workload
 
 TURN_STEPS = {"mlp": 100, "cnn": 2, "gpt": 1}
 STEP_TARGETS = {"mlp": 1.2, "cnn": 1.02, "gpt": 1.02}
@@ -87,11 +87,12 @@ def work_of(ndbisect: Path, trace: Path) -> Work:
 
 
 def play(
-    ndbisect: Path, name: str, threads: int, levels: list[str], steps: int, times: dict[str, list[float]]
-) -> Work:
+    ndbisect: Path, name: str, threads: int, levels: list[str], steps: int, folder: str
+) -> dict[str, list[float]]:
     """Starts a run for each level, and lets them take turns, so that drift in the machine's speed cancels."""
     command = workload("torch", "pytorch_models.py", name, "--turns")
-    with tempfile.TemporaryDirectory(prefix="ndbisect-bench-") as folder, contextlib.ExitStack() as stack:
+    times = defaultdict(list)
+    with contextlib.ExitStack() as stack:
         players = {"plain": Player(command, threads, stack)}
         for level in levels:
             tracer = [str(ndbisect), "trace", "-o", f"{folder}/{level}", *LEVELS[level], "--"]
@@ -106,9 +107,9 @@ def play(
                 times[level].append(players[level].take(steps))
         if len({player.result() for player in players.values()}) != 1:
             raise Trouble(f"tracing changed the weights of {name} on {threads} threads")
-        for level in levels:
-            show(ndbisect, f"{folder}/{level}")
-        return work_of(ndbisect, Path(folder, "op"))
+    for level in levels:
+        show(ndbisect, f"{folder}/{level}")
+    return times
 
 
 def peer_slowdown(name: str, steps: int) -> float:
@@ -121,18 +122,18 @@ def peer_slowdown(name: str, steps: int) -> float:
     return statistics.median(ratios[1:])
 
 
-def over(times: list[float], others: list[float]) -> list[float]:
-    return [each / other for each, other in zip(times, others, strict=True)]
-
-
 def torch_rows(ndbisect: Path, name: str, scale: float, launches: int, read_speed: float) -> list[Row]:
     """`read_speed` is that of one core from memory, in bytes a second."""
     steps = max(1, round(TURN_STEPS[name] * scale))
     one: dict[str, list[float]] = defaultdict(list)
     two: dict[str, list[float]] = defaultdict(list)
-    for _ in range(launches):
-        work = play(ndbisect, name, 1, list(LEVELS), steps, one)
-        play(ndbisect, name, 2, ["op"], steps, two)
+    with tempfile.TemporaryDirectory(prefix="ndbisect-bench-") as folder:
+        for launch in range(launches):
+            for threads, levels, times in (1, list(LEVELS), one), (2, ["op"], two):
+                turns = play(ndbisect, name, threads, levels, steps, f"{folder}/{launch}-{threads}")
+                for level, seconds in turns.items():
+                    times[level] += seconds
+        work = work_of(ndbisect, Path(folder, "0-1", "op"))
     plain, label = statistics.median(one["plain"]), name.upper()
     slowdowns = {level: over(one[level], one["plain"]) for level in LEVELS}
     added = {level: [(each - 1) * plain for each in slowdowns[level]] for level in LEVELS}

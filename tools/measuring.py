@@ -1,4 +1,4 @@
-"""What the parts of tools/bench.py share: the rows of its table, and running a workload."""
+"""What the parts of tools/bench.py and tools/soak.py share: the rows of its table, and running a workload."""
 
 import json
 import os
@@ -51,6 +51,10 @@ def row_of(
     return Row(measure, median, least, most, target, limit is None or median <= limit, unit, beside)
 
 
+def over(values: Sequence[float], others: Sequence[float], factor: float = 1) -> list[float]:
+    return [value / max(other * factor, 1e-6) for value, other in zip(values, others, strict=True)]
+
+
 def python_of(environment: str) -> Path:
     python = ENVS / environment / "bin" / "python"
     if not python.exists():
@@ -62,17 +66,19 @@ def workload(environment: str, program: str, *arguments: str) -> list[str]:
     return [str(python_of(environment)), str(ROOT / "tools" / "workloads" / program), *arguments]
 
 
-def start(command: list[str], threads: int, **streams: Any) -> subprocess.Popen[str]:
+def start(
+    command: Sequence[str | Path], threads: int, variables: dict[str, str] | None = None, **options: Any
+) -> subprocess.Popen[str]:
     """On as many cores as threads, so that work which a tool hands to another thread is counted too."""
     cores = sorted(os.sched_getaffinity(0))[-threads:]
     if len(cores) < threads:
         raise Trouble(f"this machine has fewer than {threads} cores")
     return subprocess.Popen(
         command,
-        env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)),
+        env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)) | (variables or {}),
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
         text=True,
-        **streams,
+        **options,
     )
 
 

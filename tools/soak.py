@@ -15,13 +15,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-ENVS = Path(os.environ.get("NDBISECT_TEST_ENVS", ROOT / ".envs"))
+from measuring import ENVS, MIB, ROOT
+
 PERIODS = 10
 SAMPLES_PER_PERIOD = 9
-MIB = 1 << 20
 # What each may gain after the first period, in which tails and caches still fill.
-ALLOWANCES = {"resident MiB": 1.0, "mappings": 0, "threads": 0, "descriptors": 0}
+ALLOWANCES = {"resident MiB": 1.0, "anonymous MiB": 1.0, "mappings": 0, "threads": 0, "descriptors": 0}
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,15 @@ class Period:
 
 
 def sample(process: Path) -> list[float]:
-    """In the order of ALLOWANCES."""
-    resident = int((process / "smaps_rollup").read_text().split("Rss:")[1].split()[0])
+    """In the order of ALLOWANCES. Idle pages that the kernel drops can hide a leak in the resident size."""
+    rollup = (process / "smaps_rollup").read_text()
+
+    def mib(name: str) -> float:
+        return int(rollup.split(f"\n{name}:")[1].split()[0]) * 1024 / MIB
+
     return [
-        resident * 1024 / MIB,
+        mib("Rss"),
+        mib("Anonymous") + mib("Swap"),
         (process / "maps").read_text().count("\n"),
         len(os.listdir(process / "task")),
         len(os.listdir(process / "fd")),

@@ -92,9 +92,10 @@ static void start_op(struct thread *thread, const struct record *record, const v
     bool quiet = !encloses && quiet_suits(record, op, arguments);
     if (quiet)
         thread->quiet_record = record;
-    if (encloses || op->treatment == TREAT_SKIP || (quiet && only_updates(op)))
+    bool unrecorded = encloses || op->treatment == TREAT_SKIP;
+    if (unrecorded || (quiet && only_updates(op)))
         quiet_spare_outputs(record);
-    if (encloses || op->treatment == TREAT_SKIP)
+    if (unrecorded)
         return;
     enum tensor_sort sort = operands_sort(op, arguments);
     if (sort == TENSOR_WRAPPER) {

@@ -149,7 +149,7 @@ static void remember_caller(const struct caller *_Atomic *slot, const void *addr
         free(caller);
 }
 
-void *hook_choose_exported(const void *entry, const void *caller)
+void *hook_real_for(const void *entry, const void *caller)
 {
     const struct hook *hook = hook_awake(entry);
     /* The function that a wrapper called has jumped here, so it is the caller. */
@@ -192,11 +192,6 @@ struct dlsym_answer hook_answer_dlsym(void *handle, const char *name, const void
     if (!found)
         return (struct dlsym_answer){symbols_real_dlsym()(RTLD_NEXT, name)};
     return (struct dlsym_answer){hook_thunk_for(hook, found)};
-}
-
-void *hook_real_for(const struct hook *hook, const void *caller)
-{
-    return hook_choose_exported(hook, caller);
 }
 
 void *hook_find(const struct hooked_library *library, const char *name)

@@ -32,9 +32,10 @@ const struct binding *hook_binding(void);
 
 #define HOOK_REAL(binding, wrapper) ((__typeof__(&(wrapper)))(binding)->real)
 
-/* For a function that is exported by hand, to spare its usual callers the way through a hook: the definition
- * that this caller would be bound to. `hook` has only a name. */
-void *hook_real_for(const struct hook *hook, const void *caller);
+/* Where this caller's call of an exported symbol goes. A function that is exported by hand, to spare its
+ * usual callers the way through a hook, passes as `entry` a hook that has only a name, and gets the real
+ * definition. */
+void *hook_real_for(const void *entry, const void *caller);
 
 /* The library's own definition of a function, never a wrapper; NULL if it has none. Not cached. */
 void *hook_find(const struct hooked_library *library, const char *name);

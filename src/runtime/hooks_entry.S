@@ -58,7 +58,7 @@
 .endm
 
     .text
-    ENTRY hook_enter_exported, hook_choose_exported
+    ENTRY hook_enter_exported, hook_real_for
     ENTRY hook_enter_thunk, hook_choose_thunk
 
 /* An address of its own for each binding. */

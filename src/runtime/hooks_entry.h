@@ -12,8 +12,7 @@ extern const char hook_thunks[MAX_BINDINGS * THUNK_BYTES];
 
 void call_on_stack(void *context, void (*work)(void *context), void *top);
 
-/* Both return the function to jump to. */
-void *hook_choose_exported(const void *entry, const void *caller);
+/* Returns the function to jump to, as hook_real_for does for an exported symbol. */
 void *hook_choose_thunk(unsigned index);
 
 /* The address of a wrapper, or `real` if there can be none. */
