@@ -339,4 +339,4 @@ def test_hosts_with_one_name_and_equal_pids(nd, namespaces, endings, identity):
 @pytest.mark.long
 def test_a_short_soak(nd, torch_python):
     done = nd.execute(sys.executable, ROOT / "tools/soak.py", "--build", BUILD, "--seconds", 20)
-    assert done.stdout.count(": flat") == 4 and "trace: whole" in done.stdout
+    assert done.stdout.count(": flat") == 5 and "trace: whole" in done.stdout
