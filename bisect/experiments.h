@@ -40,6 +40,7 @@ struct explanation {
     struct shake shake;
     unsigned reruns;
     LIST(const char *) first_words; /* what the user must know before the finding */
+    bool resumption_assumed;        /* a run was aligned as resumed, though the user did not say so */
     bool shares_files;              /* one run read what the other made, and that is not why they differ */
     const char *undone;             /* the files for whose sake `check` undid its runs, or NULL */
     const char *output;             /* the folder with what the last such run wrote, or NULL */

@@ -62,7 +62,7 @@ static int print_path(bool (*find)(char path[PATH_MAX], struct error *error))
         print_message("%s", error.message);
         return EXIT_TROUBLE;
     }
-    if (find == library_find && !preload_can_name(path))
+    if (find == library_find_for_preload && !preload_can_name(path))
         print_message(
             "LD_PRELOAD cannot hold a path with a space, a colon or a dollar: give it a link to this one");
     puts(path);
@@ -83,7 +83,7 @@ static int dispatch(int count, char **words)
     } else if (strcmp(words[1], "--python-path") == 0) {
         return print_path(python_package_find);
     } else if (strcmp(words[1], "--library-path") == 0) {
-        return print_path(library_find);
+        return print_path(library_find_for_preload);
     } else if (strcmp(words[1], "--include-path") == 0) {
         return print_path(header_find);
     } else if (strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0 ||

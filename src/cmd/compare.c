@@ -74,8 +74,12 @@ void comparison_examine(struct comparison *comparison)
     if (comparison->purpose.still_running)
         return;
     measure_finding(comparison->finding);
-    if (!finding_resumed(comparison->finding, &side))
+    if (comparison->assumption ||
+        (!finding_resumed(comparison->finding, &side) && comparison->finding->verdict != VERDICT_IDENTICAL))
         crossing_find(comparison->finding);
+    comparison->finding->explanation.resumption_assumed = comparison->assumption;
+    if (comparison->assumption)
+        LIST_ADD(comparison->finding->explanation.first_words, comparison->assumption);
     if (comparison->hint && comparison->finding->verdict != VERDICT_IDENTICAL)
         LIST_ADD(comparison->finding->explanation.first_words, comparison->hint);
 }

@@ -19,7 +19,8 @@ struct comparison {
     struct pool pool;
     struct trace *traces[SIDES];
     struct finding *finding;
-    const char *hint; /* for the report's first words, or NULL */
+    const char *hint;       /* for the report's first words, or NULL */
+    const char *assumption; /* likewise and for any verdict: that a run resumed, if the user did not say so */
     /* Set by the caller, and kept by comparison_free. */
     struct purpose {
         bool for_experiments; /* which need the origin's steps in memory */

@@ -3,6 +3,7 @@
 #include "trace/describe.h"
 #include "trace/resumed.h"
 #include "trace/survey.h"
+#include "util/words.h"
 
 struct gathering {
     struct landmarks landmarks;
@@ -67,12 +68,19 @@ static void align_unasked(struct comparison *comparison)
     enum resumption found = find_step(comparison, false, &side, &step);
     if (step == 0)
         return;
-    if (found == RESUMED_SURELY && !one_command(comparison->traces))
-        resumed_renumber(comparison->traces[side], step, &ignored);
+    struct arena *arena = &comparison->traces[side]->arena;
+    if (found == RESUMED_SURELY && !one_command(comparison->traces) &&
+        resumed_renumber(comparison->traces[side], step, &ignored))
+        comparison->assumption =
+            arena_format(arena,
+                         "Run %s began with the weights that run %s had after %s, so it is taken to have "
+                         "resumed, and nothing before "
+                         "step %u is compared. If that was meant, add --resumed. If not, it found a "
+                         "checkpoint by accident: move that away, and trace it again.",
+                         side_name(side), side_name(!side), words_count(arena, step, "step"), step);
     else
         comparison->hint = arena_format(
-            &comparison->traces[side]->arena,
-            "Run %s begins as step %u of run %s does. If it was meant to resume there, add --resumed.",
+            arena, "Run %s begins as step %u of run %s does. If it was meant to resume there, add --resumed.",
             side_name(side), step, side_name(!side));
 }
 

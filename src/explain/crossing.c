@@ -189,8 +189,6 @@ static void report(struct crossing *crossing)
 
 void crossing_find(struct finding *finding)
 {
-    if (finding->verdict == VERDICT_IDENTICAL)
-        return;
     struct footprint *footprints[] = {footprint_load(finding->traces[SIDE_A]),
                                       footprint_load(finding->traces[SIDE_B])};
     if (footprints[SIDE_A] && footprints[SIDE_B] &&

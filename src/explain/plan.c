@@ -78,6 +78,14 @@ static const char *settings_of(struct arena *arena, const struct finding *findin
     return *unset ? arena_format(arena, "env %s%s", unset, set) : set;
 }
 
+static const char *library_word(struct arena *arena)
+{
+    char path[PATH_MAX];
+    struct error error;
+    bool usable = library_find_for_preload(path, &error) && preload_can_name(path);
+    return usable ? quote(arena, arena_format(arena, "%s", path)) : "/path/to/libndbisect.so";
+}
+
 struct settings_line {
     struct arena *arena;
     const char *options, *variables;
@@ -100,18 +108,14 @@ static bool plan_side(struct finding *finding, enum side side, uint64_t size)
     const struct origin *origin = finding->origins.items;
     const struct trace *trace = finding->traces[side];
     const char *command = command_of(arena, trace, origin->subject.pieces[side].items->process);
-    char library[PATH_MAX];
-    struct error error;
     long steps = origin_steps(finding, origin);
     steps = steps || !finding->stopped_early ? steps : (long)finding->steps;
     struct plan *plan = &finding->plan;
     plan->selectors[side] =
         subject_selector(arena, trace, &origin->subject, side, origin_may_move(origin), size);
 
-    struct settings_line line = {
-        arena, "ndbisect trace",
-        arena_format(arena, "LD_PRELOAD=%s",
-                     quote(arena, library_find(library, &error) ? library : "libndbisect.so"))};
+    struct settings_line line = {arena, "ndbisect trace",
+                                 arena_format(arena, "LD_PRELOAD=%s", library_word(arena))};
     add_setting(&line, "-o", VARIABLE_OUT, folders[side]);
     if (steps)
         add_setting(&line, "--steps", VARIABLE_STEPS, arena_format(arena, "%ld", steps));

@@ -5,6 +5,7 @@
 #include "util/hash.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     RANK_LIMIT = 1 << 24
@@ -28,6 +29,15 @@ static const char *const job_variables[][3] = {
 
 static const char *const unique_variables[][3] = {{VARIABLE_JOB}, {"SLURM_JOB_ID", "SLURM_STEP_ID"}};
 static const char *const series_variables[][3] = {{"SLURM_JOB_ID"}, {"TORCHELASTIC_RUN_ID"}};
+
+static const char *value_in(char *const environment[], const char *name)
+{
+    size_t length = strlen(name);
+    for (char *const *entry = environment; entry && *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
 
 static bool parse_count(const char *text, int *count)
 {
@@ -62,9 +72,9 @@ static int count_addresses(const char *list)
 }
 
 /* TensorFlow numbers the chief first, then the workers. */
-static bool tensorflow_rank(int *rank, int *world_size)
+static bool tensorflow_rank(char *const environment[], int *rank, int *world_size)
 {
-    const char *config = getenv("TF_CONFIG");
+    const char *config = value_in(environment, "TF_CONFIG");
     const char *type = json_value(config, "\"type\"");
     int chiefs = count_addresses(json_value(config, "\"chief\""));
     bool worker = type && strncmp(type, "\"worker\"", strlen("\"worker\"")) == 0;
@@ -78,16 +88,22 @@ static bool tensorflow_rank(int *rank, int *world_size)
 
 bool identity_rank(int *rank, int *world_size)
 {
+    return identity_rank_in(environ, rank, world_size);
+}
+
+bool identity_rank_in(char *const environment[], int *rank, int *world_size)
+{
     *rank = *world_size = 0;
     for (size_t i = 0; i < COUNT_OF(rank_variables); i++) {
-        if (parse_count(getenv(rank_variables[i].rank), rank)) {
-            parse_count(getenv(rank_variables[i].world_size), world_size);
+        if (parse_count(value_in(environment, rank_variables[i].rank), rank)) {
+            parse_count(value_in(environment, rank_variables[i].world_size), world_size);
             return true;
         }
     }
     /* A batch script has SLURM_PROCID too, but no step. */
-    return tensorflow_rank(rank, world_size) || (parse_count(getenv("SLURM_STEP_NUM_TASKS"), world_size) &&
-                                                 parse_count(getenv("SLURM_PROCID"), rank));
+    return tensorflow_rank(environment, rank, world_size) ||
+           (parse_count(value_in(environment, "SLURM_STEP_NUM_TASKS"), world_size) &&
+            parse_count(value_in(environment, "SLURM_PROCID"), rank));
 }
 
 static bool hash_job_row(const char *const names[3], uint64_t *job)
@@ -109,7 +125,7 @@ bool identity_job(uint64_t *job)
         if (hash_job_row(job_variables[i], job))
             return true;
     int rank, world_size;
-    if (!tensorflow_rank(&rank, &world_size))
+    if (!tensorflow_rank(environ, &rank, &world_size))
         return false;
     const char *workers = json_value(getenv("TF_CONFIG"), "\"worker\"");
     *job = workers ? hash_bytes(0, workers, strcspn(workers, "]")) : 0;

@@ -6,6 +6,7 @@
 
 /* False outside a distributed job. `world_size` is 0 if unknown. */
 bool identity_rank(int *rank, int *world_size);
+bool identity_rank_in(char *const environment[], int *rank, int *world_size);
 
 /* A number that all separately launched parts of one job share; false if there is no sign of such a job. */
 bool identity_job(uint64_t *job);

@@ -51,7 +51,7 @@ static void name_launch(char name[NAME_SIZE], const struct launch_request *reque
         clock_gettime(CLOCK_REALTIME, &now);
         job = hash_mix(hash_bytes(hash_text(0, host), &now, sizeof now), (uint64_t)getpid());
     } else if (identity_rank(&rank, &world_size)) {
-        snprintf(slot, sizeof slot, "rank%d", rank);
+        snprintf(slot, sizeof slot, RANK_SLOT "%d", rank);
     } else if (getenv(VARIABLE_JOB)) {
         snprintf(slot, sizeof slot, "%s-%d.%08" PRIx32, host, (int)getpid(), process_id_space());
     } else {

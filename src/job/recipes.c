@@ -27,8 +27,7 @@ static bool is_usable(const char *folder, size_t fixed)
     return true;
 }
 
-/* For a container or a CI job that has no home to write to. */
-static bool spare_directory(char path[PATH_MAX])
+bool recipes_spare_directory(char path[PATH_MAX])
 {
     struct stat status;
     const char *temporary = getenv("TMPDIR");
@@ -50,7 +49,7 @@ bool recipes_directory(char path[PATH_MAX])
                  : home && home[0] == '/' ? snprintf(path, PATH_MAX, "%s/.local/state/ndbisect/recipes", home)
                                           : PATH_MAX;
     size_t fixed = (state && state[0] == '/') || !home ? 0 : strlen(home);
-    return (length < PATH_MAX - NAME_MAX && is_usable(path, fixed)) || spare_directory(path);
+    return (length < PATH_MAX - NAME_MAX && is_usable(path, fixed)) || recipes_spare_directory(path);
 }
 
 bool recipes_path(char path[PATH_MAX], const char *id)

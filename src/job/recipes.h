@@ -16,6 +16,9 @@
 bool recipes_path(char path[PATH_MAX], const char *id);
 bool recipes_directory(char path[PATH_MAX]);
 
+/* The one for a container or a CI job that has no home to write to. */
+bool recipes_spare_directory(char path[PATH_MAX]);
+
 /* Stores this process's circumstances under a new `launch->recipe`, which is left empty if that fails. */
 void recipes_store(struct launch *launch, const struct launch_request *request);
 

@@ -53,28 +53,35 @@ static bool is_bystander(const struct bystanders *bystanders, pid_t pid)
     return false;
 }
 
+struct pids descendants_list(const struct bystanders *bystanders)
+{
+    struct population population = list_processes();
+    struct pids family = {0};
+    for (size_t i = 0; i <= family.count; i++) {
+        pid_t parent = i ? family.items[i - 1] : getpid();
+        for (size_t j = 0; j < population.all.count; j++) {
+            struct relative *relative = &population.all.items[j];
+            if (relative->parent == parent && !is_bystander(bystanders, relative->pid)) {
+                relative->parent = -1;
+                LIST_ADD(family, relative->pid);
+            }
+        }
+    }
+    free(population.all.items);
+    return family;
+}
+
 /* Returns whether there were any. Parents get the signal before their children: a loader that saw its workers
  * die first would report a crash. */
 static bool signal_descendants(const struct bystanders *bystanders, int number)
 {
     while (waitpid(-1, NULL, WNOHANG) > 0) {
     }
-    struct population population = list_processes();
-    LIST(pid_t) family = {0};
-    LIST_ADD(family, getpid());
-    for (size_t i = 0; i < family.count; i++) {
-        for (size_t j = 0; j < population.all.count; j++) {
-            struct relative *relative = &population.all.items[j];
-            if (relative->parent == family.items[i] && !is_bystander(bystanders, relative->pid)) {
-                relative->parent = -1;
-                kill(relative->pid, number);
-                LIST_ADD(family, relative->pid);
-            }
-        }
-    }
-    free(population.all.items);
+    struct pids family = descendants_list(bystanders);
+    for (size_t i = 0; i < family.count; i++)
+        kill(family.items[i], number);
     free(family.items);
-    return family.count > 1;
+    return family.count > 0;
 }
 
 void descendants_end(const struct bystanders *bystanders)

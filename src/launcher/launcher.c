@@ -113,7 +113,8 @@ static void wait_for_command(const struct running *running, struct run_result *r
     const struct timespec poll = {.tv_nsec = POLL_NS};
     bool polling = request->steps || request->should_stop || request->seconds ||
                    (request->progress && isatty(STDERR_FILENO));
-    time_t started = time(NULL), arrived = 0;
+    time_t started = time(NULL);
+    struct latecomers late = {launcher_clock()};
     while (!reap_command(running, result)) {
         siginfo_t signal;
         if (sigtimedwait(&running->watched, &signal, polling ? &poll : NULL) > 0)
@@ -145,10 +146,13 @@ static void wait_for_command(const struct running *running, struct run_result *r
         /* A rank that has got there runs on unrecorded, since the others may need it to get there too. */
         if (!request->steps || census.stopped == 0 || census.training > 0)
             continue;
+        late.arrived = late.arrived > 0 ? late.arrived : launcher_clock();
+        /* One may have begun to train since the census. */
+        if (latecomers_awaited(running, &late) || take_census(running, OWN_PROCESSES).training > 0)
+            continue;
         /* Of ranks under other launchers there is no telling whether they are still alive. */
-        arrived = arrived ? arrived : time(NULL);
         if (take_census(running, OTHER_PROCESSES).training == 0 ||
-            time(NULL) - arrived > OTHER_RANKS_WAIT_S) {
+            launcher_clock() - late.arrived > OTHER_RANKS_WAIT_S) {
             descendants_end(&running->bystanders);
             result->ending = ENDING_STEPS;
             break;

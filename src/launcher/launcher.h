@@ -60,6 +60,10 @@ _Noreturn void launcher_die(int signal_number);
 /* library.c: the path of libndbisect.so, beside this program or where it was installed with it. */
 bool library_find(char path[PATH_MAX], struct error *error);
 
+/* The same for an LD_PRELOAD that outlasts this process: a path that it cannot name gives way to a link in
+ * the user's state directory, if one can be made. */
+bool library_find_for_preload(char path[PATH_MAX], struct error *error);
+
 /* The folder that holds the Python package, likewise. */
 bool python_package_find(char path[PATH_MAX], struct error *error);
 
@@ -83,5 +87,13 @@ struct bystanders {
 
 void bystanders_find(struct bystanders *bystanders);
 
-/* Ends all other children of this process, and theirs; politely at first. */
+struct pids {
+    pid_t *items;
+    size_t count, capacity;
+};
+
+/* All other children of this process, and theirs; parents first. The caller frees `items`. */
+struct pids descendants_list(const struct bystanders *bystanders);
+
+/* Ends those; politely at first. */
 void descendants_end(const struct bystanders *bystanders);

@@ -1,7 +1,11 @@
+#include "job/recipes.h"
 #include "launcher/launcher.h"
 #include "packaging/places.h"
+#include "util/folders.h"
 #include "util/hash.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -59,4 +63,26 @@ bool header_find(char path[PATH_MAX], struct error *error)
 bool preload_can_name(const char *path)
 {
     return !strpbrk(path, " :$");
+}
+
+/* Puts it beside the recipes, under a name that is this installation's alone. */
+static bool make_link(const char *library, bool (*find_recipes)(char path[PATH_MAX]), char link[PATH_MAX])
+{
+    char target[PATH_MAX];
+    if (!find_recipes(link) || !preload_can_name(link))
+        return false;
+    sprintf(strrchr(link, '/'), "/links/%016" PRIx64 "/libndbisect.so", hash_text(0, library));
+    return make_parents(link, 0700) && (symlink(library, link) == 0 || errno == EEXIST) &&
+           realpath(link, target) && strcmp(target, library) == 0;
+}
+
+bool library_find_for_preload(char path[PATH_MAX], struct error *error)
+{
+    char link[PATH_MAX];
+    if (!library_find(path, error))
+        return false;
+    if (!preload_can_name(path) &&
+        (make_link(path, recipes_directory, link) || make_link(path, recipes_spare_directory, link)))
+        stpcpy(path, link);
+    return true;
 }

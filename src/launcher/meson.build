@@ -1,3 +1,3 @@
 command_sources += files(
-  'descendants.c', 'environment.c', 'input.c', 'launcher.c', 'library.c', 'program.c', 'pruning.c',
-  'signals.c')
+  'descendants.c', 'environment.c', 'input.c', 'latecomers.c', 'launcher.c', 'library.c', 'program.c',
+  'pruning.c', 'signals.c')

@@ -25,6 +25,17 @@ bool prepare_library(struct running *running, struct error *error);
 void list_variables(struct running *running);
 void set_environment(const struct running *running);
 
+/* latecomers.c. Times are by launcher_clock. */
+struct latecomers {
+    double started, arrived; /* when the command started, and when its ranks had first made their steps */
+    double last_news, next_look;
+    size_t ranks;
+    bool told;
+};
+
+/* Whether the job should run on, for a rank that has not begun to train. */
+bool latecomers_awaited(const struct running *running, struct latecomers *late);
+
 /* signals.c */
 void watch_signals(struct running *running);
 void restore_signals(const struct running *running);

@@ -45,6 +45,7 @@ struct json_t *json_explanation(const struct explanation *explanation);
 const char *describe_recorded(struct arena *arena, const struct finding *finding);
 void print_recorded(struct arena *arena, const struct finding *finding);
 struct json_t *json_extent(const struct extent *extent);
+struct json_t *json_resumed(const struct finding *finding);
 
 /* report_files.c */
 void print_first_words(const struct finding *finding);

@@ -48,6 +48,16 @@ void print_recorded(struct arena *arena, const struct finding *finding)
     print_row(stdout, "compared", STYLE_PLAIN, text);
 }
 
+json_t *json_resumed(const struct finding *finding)
+{
+    enum side side;
+    const char *step = finding_resumed(finding, &side);
+    return step ? json_pack("{ss sI sb}", "run", side == SIDE_A ? "a" : "b", "step",
+                            (json_int_t)strtoul(step, NULL, 10), "assumed",
+                            finding->explanation.resumption_assumed)
+                : json_null();
+}
+
 json_t *json_extent(const struct extent *extent)
 {
     return json_pack("{ss sI sI so so so so}", "detail", detail_name(extent->detail), "every",

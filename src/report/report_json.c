@@ -224,6 +224,7 @@ void report_print_json(const struct finding *finding, const struct check_summary
     json_add_regions(&arena, report, finding);
     json_object_set_new(report, "extent", json_extent(&finding->extent));
     json_object_set_new(report, "compared", json_text(describe_recorded(&arena, finding)));
+    json_object_set_new(report, "resumed", json_resumed(finding));
     json_object_set_new(report, "streamed", json_streaming(finding));
     if (check)
         json_object_set_new(report, "runs", json_integer(check->runs));

@@ -147,6 +147,14 @@ static void print_coverage(struct arena *arena, const struct finding *finding)
               arena_format(arena, "%s: they change nothing that both runs compute", extra));
 }
 
+static const char *describe_proviso(struct arena *arena, const struct finding *finding)
+{
+    enum side side;
+    if (finding_resumed(finding, &side))
+        return arena_format(arena, " from where %s resumed", side_name(side));
+    return extent_is_partial(&finding->extent) ? " in what was recorded" : "";
+}
+
 static void print_agreement(struct arena *arena, const struct finding *finding,
                             const struct check_summary *check)
 {
@@ -157,8 +165,7 @@ static void print_agreement(struct arena *arena, const struct finding *finding,
                        ? arena_format(arena, "%s agree to within %g: %s.", runs, finding->tolerance,
                                       describe_extent(arena, finding))
                        : arena_format(arena, "%s are identical%s: %s.", runs,
-                                      extent_is_partial(&finding->extent) ? " in what was recorded" : "",
-                                      describe_extent(arena, finding)));
+                                      describe_proviso(arena, finding), describe_extent(arena, finding)));
     print_named_regions(arena, finding);
     print_coverage(arena, finding);
     if (finding->largest_distance > 0)

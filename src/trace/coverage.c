@@ -117,6 +117,14 @@ static void audit_process(struct audit *audit, const struct trace_file *process,
                                        describe_ending(audit->arena, &process->state)));
 }
 
+/* Whether one launcher, which was no rank itself, ended the job at --steps or --against. */
+static bool was_stopped_as_one(const struct trace *trace)
+{
+    const struct trace_file *launch = trace->launches.items;
+    return trace->launches.count == 1 && launch->state.ending == ENDING_STEPS &&
+           !strstr(launch->name, "-" RANK_SLOT);
+}
+
 static void audit_ranks(struct audit *audit)
 {
     const struct trace *trace = audit->trace;
@@ -132,9 +140,13 @@ static void audit_ranks(struct audit *audit)
         return;
     add_problem(audit, "rank %d is missing: the trace holds %d of %d ranks", first_missing,
                 audit->coverage->ranks, world_size);
-    if (!trace->wrapper)
+    if (was_stopped_as_one(trace))
+        add_problem(audit,
+                    "ndbisect stopped the job before that rank recorded anything here: start the ranks "
+                    "together, or let the job run to its end; from another host, bring its files");
+    else if (!trace->wrapper)
         add_problem(audit, "its host may have recorded elsewhere, or not at all: " WRAPPER_UNKNOWN);
-    else
+    if (trace->wrapper)
         add_problem(audit, "the job ran %s, which %s", trace->wrapper->name, trace->wrapper->advice);
 }
 

@@ -11,6 +11,7 @@
 #define PROCESS_SEPARATOR "+"
 #define COMMAND_SEPARATOR "@"
 #define ATTEMPT_SEPARATOR "~"
+#define RANK_SLOT "rank" /* with its number, if the launch is one rank */
 
 enum {
     MOST_ATTEMPTS = 1 << 16

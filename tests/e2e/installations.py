@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 from conftest import program
 
@@ -33,9 +34,10 @@ def check_parts(nd, prefix, command=None):
     """Builds a program with the header, records it with the library alone, and reads a manual page."""
     command = command or prefix / "bin/ndbisect"
     asked = nd.execute(command, "--library-path")
-    library = asked.stdout.rstrip("\n")
+    preload = asked.stdout.rstrip("\n")
+    library = str(Path(preload).resolve())
     assert library.startswith(f"{prefix}/")
-    assert ("LD_PRELOAD cannot hold" in asked.stderr) == (" " in library)
+    assert (asked.stderr, preload == library) == ("", " " not in library)
     assert nd.execute(command, "--include-path").stdout == f"{prefix}/include\n"
     assert nd.execute(command, "--python-path").stdout == f"{prefix}/share/ndbisect/python\n"
 
@@ -46,9 +48,8 @@ def check_parts(nd, prefix, command=None):
     assert ask("--modversion") == nd.execute(command, "--version").stdout.split()[1:2]
     assert ask("--libs") == []
     nd.execute("cc", "-g", *ask("--cflags"), nd.write("marked.c", MARKED), "-o", "marked")
-    (link := nd.folder / "libndbisect.so").symlink_to(*ask("--variable=preload"))
-    assert str(link.resolve()) == library
-    nd.execute("./marked", env={"LD_PRELOAD": str(link), "NDBISECT_OUT": "a"})
+    assert str(Path(*ask("--variable=preload")).resolve()) == library
+    nd.execute("./marked", env={"LD_PRELOAD": preload, "NDBISECT_OUT": "a"})
     nd.execute(command, "trace", "-o", "b", "./marked", "more")
     assert "marked.c:4" in nd.execute(command, "diff", "a", "b", status=1).stdout
     page = nd.execute(program("man", "check"), "-w", "ndbisect-check", env={"MANPATH": f"{prefix}/share/man"})

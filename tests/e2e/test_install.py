@@ -90,3 +90,16 @@ def test_the_library_needs_libc_alone(nd):
     # Before glibc 2.34, libdl and libpthread were files of their own.
     assert [name for name in needed if not re.match(r"ld-linux|libdl\.|libpthread\.", name)] == ["libc.so.6"]
     assert "undefined symbol" not in nd.execute("ldd", "-r", LIBRARY).stdout
+
+
+@pytest.mark.parametrize("state", ["state", "home with a space"])
+def test_a_plan_can_be_run_from_any_installation(nd, prefix, state):
+    command = prefix / "bin/ndbisect"
+    env = {"XDG_STATE_HOME": str(nd.folder / state), "TMPDIR": str(nd.folder)}
+    script = nd.write("x.py", "import ndbisect, sys; ndbisect.record('x', [1.0, float(sys.argv[1])])")
+    for name, value in ("a", 2), ("b", 3):
+        nd.execute(command, "trace", "-o", name, sys.executable, script, value)
+    plan = json.loads(nd.execute(command, "explain", "--plan", "--json", "a", "b", env=env, status=1).stdout)
+    for side in "ab":
+        assert nd.execute("sh", "-c", plan["plan"][side]["preload"]).stderr == ""
+    assert "1 of 2 elements" in nd.execute(command, "diff", "captured-a", "captured-b", status=1).stdout

@@ -125,6 +125,28 @@ def test_ranks(nd, descent):
     assert nd.diff(a, job(2))["first"]["rank"] == 2
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        "export WORLD_SIZE=2; RANK=0 {0} & sleep 0.5; RANK=1 {0}",
+        "RANK=0 {0} & RANK=1 sh -c 'sleep 0.5; {0}'",
+    ],
+    ids=["not yet started", "no world size"],
+)
+def test_steps_wait_for_a_late_rank(nd, descent, job):
+    trace = nd.trace("sh", "-c", job.format(f'sh -c "{descent}; sleep 1000"'), flags=["--steps", 3])
+    shown = nd.show(trace)
+    assert ([process["steps"] for process in shown["processes"]], shown["problems"]) == ([3, 3], [])
+
+
+@pytest.mark.long
+def test_steps_give_up_on_a_rank_that_never_comes(nd, descent):
+    trace = nd.trace("sh", "-c", f"WORLD_SIZE=2 RANK=0 {descent}; sleep 1000", flags=["--steps", 3])
+    problems = " ".join(nd.show(trace)["problems"])
+    assert "waiting for rank 1" in trace.stderr
+    assert "stopped the job before that rank" in problems and "container" not in problems
+
+
 def test_a_cap_on_the_size(nd, descent):
     flags = "--max-size", "400K", "--steps", 20000
     a, same, early = (nd.trace(descent, 10**9, flags=flags, env=env) for env in ({}, {}, FAULT))
@@ -286,6 +308,19 @@ def test_outputs_find_the_origins_that_ops_do(nd, train):
             assert (expected[1], found[2:]) == ("corruption", [*expected[2:-1], "computed"])
         else:
             assert found == expected, fault
+
+
+def test_a_run_that_found_a_checkpoint_says_so_first(nd, train):
+    with Forks(nd, train[0], TORCH_TRAINING) as forks:
+        a, b = (forks.trace(SOURCES / "resume.py", *parts) for parts in ([], ["optimizer"]))
+    unasked, asked = nd.diff(a, b), nd.diff(a, b, "--resumed")
+    assert (unasked["verdict"], unasked["resumed"]) == ("identical", {"run": "b", "step": 5, "assumed": True})
+    assert "by accident" in unasked["first_words"][-1]
+    assert (asked["resumed"]["assumed"], asked["first_words"]) == (False, [])
+    report = text(nd, b, a)
+    assert report.startswith("Run A began with the weights that run B had after 5 steps")
+    assert "identical from where A resumed" in report
+    assert nd.diff(a, b, "--resumed-at", "0")["verdict"] == "diverged"
 
 
 @pytest.mark.long
