@@ -79,7 +79,7 @@ static regmatch_t last_match(const struct metric *metric, const char *line)
     return last;
 }
 
-/* As strtod, but with commas between thousands up to `limit`. */
+/* As strtod, but with commas between thousands up to `limit`, and Fortran's 1.5D-03. */
 static double read_number(const char *start, const char *limit, const char **end)
 {
     char text[LONGEST_NUMBER], *stop;
@@ -90,7 +90,7 @@ static double read_number(const char *start, const char *limit, const char **end
         whole &= comma || isdigit((unsigned char)*at) || (at == start && *at != '.');
         commas += comma;
         if (!comma)
-            text[size++] = *at;
+            text[size++] = *at == 'D' && (at[1] == '-' || at[1] == '+') ? 'e' : *at;
     }
     text[size] = '\0';
     double value = strtod(text, &stop);

@@ -10,7 +10,9 @@ enum {
     MOST_GROWTH = 16
 };
 
-static const char after_label[] = "[\"']?[ \t:=]+[\"']?([-+]?\\.?[0-9])";
+/* The first group is a type around the number, as in tensor(0.5). */
+static const char after_label[] = "[\"']?[ \t:=]+[\"']?([[:alpha:]][[:alnum:].]*\\()?"
+                                  "([-+]?(\\.?[0-9]|[1-9][0-9]{0,2}(,[0-9]{3})+\\b))";
 
 /* regcomp knows \s, \S, \w, \W, \b and \B outside brackets, and no escape inside them. */
 static const struct {
@@ -151,7 +153,7 @@ bool metric_compile(struct metric *metric, const char *pattern, struct error *er
         while (translation.to > text && strchr(" :=", translation.to[-1]))
             translation.to--;
         memcpy(translation.to, after_label, sizeof after_label);
-        metric->group = 1;
+        metric->group = 2;
     }
     int code = fine ? regcomp(&metric->regex, text, REG_EXTENDED | (any_case ? REG_ICASE : 0)) : 0;
     if (code)

@@ -84,6 +84,11 @@ def test_the_text_gives_the_answer_first_and_what_would_settle_it(nd):
         ("eval_loss", "{'eval_loss': 0.42, 'epoch': 3.0}", 0.42),
         ("loss", "loss: 0.1 - val_loss: 0.2", 0.1),
         ("top1:", "top1: 71.2 top5: 90", 71.2),
+        ("tokens", "tokens: 12,345.5, loss: 2", 12345.5),
+        ("step", "step=1,2345", 1),
+        ("loss", "{'loss': 0.9}\n{'loss': np.float64(0.42)}", 0.42),
+        ("loss", "loss 0.9\nloss tensor(-0.25, grad_fn=<MeanBackward0>)", -0.25),
+        (r"residual +([0-9.]+)", "residual  0.15D-02", 0.0015),
         (r"^[0-9.]+$", r"1.5\n2 s", 1.5),
     ],
 )
