@@ -34,54 +34,83 @@ class Cell:
         self.earlier = "ndbisect-earlier" in self.tags
 
 
+def names_in(top: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(top) if isinstance(node, ast.Name)}
+
+
 class Parameters(ast.NodeTransformer):
-    """Gives variables their values at the start, and wherever a cell's top level sets them afresh."""
+    """Gives variables their values at the start, and wherever a cell sets them afresh, outside its loops and
+    definitions."""
 
     def __init__(self, words: list[str]) -> None:
         self.values: dict[str, object] = {}
         for name, _, text in (word.partition("=") for word in words):
             try:
                 self.values[name] = ast.literal_eval(text)
-            except (ValueError, SyntaxError):
+            except (ValueError, SyntaxError, TypeError):
                 self.values[name] = text
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
-        for statement in node.body:
-            if isinstance(statement, ast.Assign):
-                for target in statement.targets:
-                    statement.value = self.value_for(target, statement.value)
-            elif isinstance(statement, ast.AnnAssign) and statement.value:
-                statement.value = self.value_for(statement.target, statement.value)
+        self.impose(node.body, set(self.values))
         return node
 
-    def value_for(self, target: ast.expr, value: ast.expr) -> ast.expr:
+    def impose(self, body: list[ast.stmt], names: set[str]) -> None:
+        for index, statement in reversed(list(enumerate(body))):
+            if isinstance(statement, (ast.Assign, ast.AnnAssign)) and statement.value:
+                targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+                afresh = names - names_in(statement.value)
+                for target in targets:
+                    statement.value = self.value_for(target, statement.value, names)
+                # No one value serves `a = b = 1`, or `a, b = f()`.
+                for node in (node for target in targets for node in ast.walk(target)):
+                    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in afresh:
+                        again = ast.Assign([node], self.given(node.id, statement))
+                        body.insert(index + 1, ast.copy_location(again, statement))
+            elif isinstance(statement, ast.If):
+                # What `if size > 10: size = 10` sets depends on the given value.
+                for block in statement.body, statement.orelse:
+                    self.impose(block, names - names_in(statement.test))
+            elif isinstance(statement, ast.Try):
+                handlers = [handler.body for handler in statement.handlers]
+                for block in statement.body, *handlers, statement.orelse, statement.finalbody:
+                    self.impose(block, names)
+            elif isinstance(statement, ast.With):
+                self.impose(statement.body, names)
+
+    def value_for(self, target: ast.expr, value: ast.expr, names: set[str]) -> ast.expr:
         if (
             isinstance(target, ast.Tuple)
             and isinstance(value, ast.Tuple)
             and len(target.elts) == len(value.elts)
         ):
-            value.elts = list(map(self.value_for, target.elts, value.elts))
-        if not isinstance(target, ast.Name) or target.id not in self.values:
-            return value
-        if any(isinstance(node, ast.Name) and node.id == target.id for node in ast.walk(value)):
-            return value
-        given = ast.parse(repr(self.values[target.id]), mode="eval").body
-        for node in ast.walk(given):
-            ast.copy_location(node, value)
-        return given
+            value.elts = [self.value_for(*pair, names) for pair in zip(target.elts, value.elts)]
+        if isinstance(target, ast.Name) and target.id in names - names_in(value):
+            return self.given(target.id, value)
+        return value
+
+    def given(self, name: str, place: ast.AST) -> ast.expr:
+        value = ast.parse(repr(self.values[name]), mode="eval").body
+        for node in ast.walk(value):
+            ast.copy_location(node, place)
+        return value
+
+
+def lines_of(text: str) -> list[str]:
+    """As Python counts them: splitlines also splits at characters that a string literal may hold."""
+    return [line.rstrip("\n") for line in io.StringIO(text, newline=None)]
 
 
 def remember(name: str, text: str) -> None:
     """For tracebacks, and for the compilers that read a function's source."""
-    linecache.cache[name] = (len(text), None, [line + "\n" for line in text.splitlines()], name)
+    linecache.cache[name] = (len(text), None, [line + "\n" for line in lines_of(text)], name)
 
 
 def align(cell: str, part: str, python: str) -> str:
     """Pads what IPython made of a part of a cell, so that each line keeps its number in the cell."""
     part = part.strip()
     start = max(cell.rfind(part), 0)
-    lines, aligned = iter(part.splitlines()), [""] * cell.count("\n", 0, start)
-    for made in python.lstrip("\n").splitlines():
+    lines, aligned = iter(lines_of(part)), [""] * cell.count("\n", 0, start)
+    for made in lines_of(python.lstrip("\n")):
         line = next(lines, "")
         aligned.append(made)
         while line.endswith("\\") and "get_ipython()" in made and not made.endswith("\\"):

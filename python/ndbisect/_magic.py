@@ -126,22 +126,22 @@ class NdbisectMagics(Magics):
         diff = {option: valued for option, valued in diff.items() if option not in trace}
         request.refuse_others(trace, {} if name else diff)
         sketch = ["--sketch"] if request.words_for({"--tolerance": True}) else []
-        names = [name or ",".join(variant) for variant in request.variants]
-        for label, variant in zip(names, request.variants):
+        paths = []
+        for variant in request.variants:
+            label = name or ",".join(variant)
             self.traces[label] = path = self.new_folder() / re.sub(r"[^\w=,.-]|^\.", "_", label)[:100]
             flags = [*request.words_for(trace), *sketch]
             command.run("trace", "-o", str(path), *flags, "--", str(notebook), *variant)
+            paths.append(str(path))
             print(f"The trace {label!r} is in {path}", file=sys.stderr)
         if name is None:
-            self.report(
-                command, "diff", *request.words_for(diff), *(str(self.traces[each]) for each in names)
-            )
+            self.report(command, "diff", *request.words_for(diff), *paths)
 
     def report(self, command: Command, verb: str, *words: str) -> None:
         if (
             verb not in ("check", "diff", "explain")
             or "--html" not in command.options(verb)
-            or "--html" in words
+            or any(word.partition("=")[0] == "--html" for word in words)
         ):
             command.run(verb, *words)
             return

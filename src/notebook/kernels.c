@@ -23,8 +23,16 @@ static const char *prefix_of(struct arena *arena, const char *program)
                                        : NULL;
 }
 
+static const char *word_at(struct arena *arena, const json_t *words, size_t index, const char *folder)
+{
+    static const char own_folder[] = "{resource_dir}";
+    const char *word = json_string_value(json_array_get(words, index)), *at = strstr(word, own_folder);
+    return at ? arena_format(arena, "%.*s%s%s", (int)(at - word), word, folder, at + strlen(own_folder))
+              : arena_format(arena, "%s", word);
+}
+
 /* The words before `-m ipykernel_launcher` start Python; a bare name means that of the installation. */
-static void take_words(struct search *search, const json_t *words, const char *prefix)
+static void take_words(struct search *search, const json_t *words, const char *folder, const char *prefix)
 {
     struct arena *arena = &search->notebook->arena;
     char path[PATH_MAX];
@@ -32,9 +40,9 @@ static void take_words(struct search *search, const json_t *words, const char *p
     for (const char *word;
          (word = json_string_value(json_array_get(words, count))) && strcmp(word, "-m") != 0;)
         count++;
-    const char *program = json_string_value(json_array_get(words, 0));
     if (count == 0)
         return;
+    const char *program = word_at(arena, words, 0, folder);
     bool bare = starts_with(program, "python") && !strchr(program, '/');
     if (count == json_array_size(words)) {
         count = starts_with(basename(program), "python");
@@ -43,12 +51,11 @@ static void take_words(struct search *search, const json_t *words, const char *p
     if (bare)
         program = prefix ? arena_format(arena, "%s/bin/%s", prefix, program) : program;
     if (!program_find(program, path)) {
-        search->absent = bare ? NULL : arena_format(arena, "%s", program);
+        search->absent = bare ? NULL : program;
         return;
     }
     for (size_t i = 0; i < count; i++)
-        LIST_ADD(search->kernel->words,
-                 arena_format(arena, "%s", i ? json_string_value(json_array_get(words, i)) : program));
+        LIST_ADD(search->kernel->words, (char *)(i ? word_at(arena, words, i, folder) : program));
 }
 
 /* Returns whether the kernelspec is in that folder of Jupyter's data. */
@@ -56,14 +63,12 @@ static bool look_in(struct search *search, const char *folder, const char *rest,
 {
     if (!folder || !*folder)
         return false;
-    json_t *spec = json_load_file(
-        arena_format(&search->notebook->arena, "%s%s/kernels/%s/kernel.json", folder, rest, search->name), 0,
-        NULL);
+    struct arena *arena = &search->notebook->arena;
+    const char *own = arena_format(arena, "%s%s/kernels/%s", folder, rest, search->name);
+    json_t *spec = json_load_file(arena_format(arena, "%s/kernel.json", own), 0, NULL);
     if (!spec)
         return false;
-    take_words(search, json_object_get(spec, "argv"), prefix);
-    if (search->absent)
-        search->absent = arena_format(&search->notebook->arena, "%s", search->absent);
+    take_words(search, json_object_get(spec, "argv"), own, prefix);
     search->kernel->variables = json_incref(json_object_get(spec, "env"));
     json_decref(spec);
     return true;

@@ -32,6 +32,26 @@ static void blank_non_numbers(char *text)
     }
 }
 
+/* Whether the text starts with the escape of a surrogate whose second digit is one of those. */
+static bool starts_surrogate(const char *text, const char *digits)
+{
+    return starts_with(text, "\\u") && (text[2] == 'd' || text[2] == 'D') && strspn(text + 3, digits) > 0 &&
+           text[4] && text[5];
+}
+
+/* JavaScript writes half of a character where it has cut an output short, and jansson refuses that. */
+static void replace_lone_surrogates(char *text)
+{
+    static const char first[] = "89abAB", second[] = "cdefCDEF", replacement[] = "\\ufffd";
+    const size_t size = sizeof replacement - 1;
+    for (; (text = strchr(text, '\\')) && text[1]; text += 2) {
+        if (starts_surrogate(text, first) && starts_surrogate(text + size, second))
+            text += size;
+        else if (starts_surrogate(text, first) || starts_surrogate(text, second))
+            memcpy(text, replacement, size);
+    }
+}
+
 static bool load(struct notebook *notebook, const char *path, struct error *error)
 {
     struct stat status;
@@ -45,6 +65,7 @@ static bool load(struct notebook *notebook, const char *path, struct error *erro
     close(file);
     json_error_t fault;
     blank_non_numbers(text);
+    replace_lone_surrogates(text);
     size_t mark = starts_with(text, "\xEF\xBB\xBF") ? 3 : 0;
     notebook->document =
         json_loadb(text + mark, size - mark, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &fault);

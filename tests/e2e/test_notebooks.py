@@ -55,10 +55,10 @@ def write_notebook(nd, *cells, name="nb.ipynb", kernel="python3", language="pyth
     return path
 
 
-def install_kernel(name, python, **env):
+def install_kernel(name, python, *wrapper, **env):
     folder = Path(os.environ["JUPYTER_DATA_DIR"]) / "kernels" / name
     folder.mkdir(parents=True)
-    argv = [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    argv = [*wrapper, str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     (folder / "kernel.json").write_text(
         json.dumps({"argv": argv, "display_name": name, "language": "python", "env": env})
     )
@@ -130,6 +130,31 @@ def test_parameters_are_no_change_of_code_but_an_edited_cell_is(nd, monkeypatch)
     )
     report = nd.diff(plain, nd.trace("nb.ipynb"))
     assert [setting["key"] for setting in report["settings"]] == ["source.nb.ipynb, cell 3"]
+
+
+def test_a_parameter_holds_however_the_cell_sets_it(nd):
+    cells = (
+        "if True:\n    device = 'gpu'\nelse:\n    device = 'tpu'",
+        "try:\n    seed = 1 / 0\nexcept ZeroDivisionError:\n    seed = 0",
+        "rows, columns = divmod(7, 2)\nwidth = depth = 4",
+        "size = 2\nif size > 10:\n    size = 10",
+        "print(device, seed, rows, columns, width, depth, size)",
+    )
+    words = "device=cpu seed=5 rows=6 width=7 depth=8 size=99".split()
+    done = nd.trace(write_notebook(nd, *cells), *words, env=on_path(interpreter("scipy")))
+    assert done.stdout == "cpu 5 6 1 7 8 10\n"
+
+
+def test_a_kernel_s_own_wrapper_runs_and_a_cell_s_text_stays_as_it_is(nd, jupyter):
+    install_kernel("site", jupyter, "{resource_dir}/helper.sh")
+    helper = Path(os.environ["JUPYTER_DATA_DIR"]) / "kernels/site/helper.sh"
+    helper.write_text('#!/bin/sh\nWRAPPED=yes exec "$@"\n')
+    helper.chmod(0o755)
+    cell = "import os\nprint(os.environ['WRAPPED'], ascii('a\u2028b\x0cc'))"
+    path = write_notebook(nd, cell, kernel="site")
+    # A browser that cuts an output short may leave half of a character.
+    path.write_text(path.read_text().replace("# A title", r"\ud83d\ude00 \\ud83d \ude00 \ud83d"))
+    assert nd.trace(path).stdout == "yes 'a\\u2028b\\x0cc'\n"
 
 
 @pytest.mark.parametrize("environment", ["scipy", "jupyter"])
@@ -219,9 +244,10 @@ def test_the_cell_magic_in_a_kernel(nd, jupyter):
         "%ndbisect diff b a",
         "%%ndbisect --alone\nassert False, 'broken'",
         "%%ndbisect --stpes 3\npass",
+        "%%ndbisect --alone size=1,1\nimport ndbisect, random\nndbisect.record('x', size * random.random())",
         "print('leaked' in dir())",
     )
-    _, _, _, twice, _, _, named, failing, misused, after = drive(nd, jupyter, "nb.ipynb")
+    _, _, _, twice, _, _, named, failing, misused, alike, after = drive(nd, jupyter, "nb.ipynb")
     assert "nb.ipynb, cell 3, line 4    ndbisect.record('drawn', random.random())" in twice["text"]
     assert "<iframe sandbox" in twice["html"] and "cell 3, line 4" in twice["html"]
     assert "called from nb.ipynb, cell 5, line 3" in twice["text"]
@@ -231,6 +257,7 @@ def test_the_cell_magic_in_a_kernel(nd, jupyter):
         and "Inconclusive" in failing["text"]
     )
     assert "does not take '--stpes'" in misused["text"]
+    assert "The runs diverge" in alike["text"]
     assert after["text"] == "False\n"
     assert (nd.folder / "shell.log").read_text() == "once\n" * 2
 
