@@ -3,6 +3,7 @@
 #include "bisect/conclusions.h"
 #include "bisect/settings.h"
 #include "trace/describe.h"
+#include "util/words.h"
 
 /* The equations of one call, then a record of what the replay returned. */
 struct replay {
@@ -89,11 +90,11 @@ static const char *replay_command(struct finding *finding, const struct origin *
     struct arena *arena = &finding->arena;
     const char *name = origin->at.op->info->name + strlen("jit(");
     name = arena_format(arena, "%.*s", (int)strlen(name) - 1, name);
-    const char *options = arena_format(arena, strpbrk(name, "<>() ") ? "--replay '%s'" : "--replay %s", name);
+    const char *options = arena_format(arena, "--replay %s", words_quote(arena, name));
     if (origin->at.step < finding->steps)
         options = arena_format(arena, "%s --steps %u", options, origin->at.step + 1);
     const char *const *commands = finding->commands;
-    if (finding->differences.count == 0 && strcmp(commands[SIDE_A], commands[SIDE_B]) == 0)
+    if (finding->differences.count == 0 && commands_equal(finding))
         return arena_format(
             arena, "run `ndbisect check %s%s -- %s`", options,
             finding->tolerance > 0 ? arena_format(arena, " --tolerance %g", finding->tolerance) : "",

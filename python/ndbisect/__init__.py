@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import array
 import contextlib
+import math
 import os
 from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
@@ -51,7 +52,7 @@ _api = _connect()
 
 
 def _encode(name: str) -> bytes:
-    return str(name).encode(errors="replace")
+    return str(name).encode(errors="backslashreplace")
 
 
 def _send(
@@ -69,7 +70,13 @@ def _send_array(name: str, value: Any) -> None:
     dtype, size, strides = _DTYPES[code], int(code[1:]), layout.get("strides") or ()
     if order == ">" or any(stride % size for stride in strides):
         return _send(name, value.astype(value.dtype.newbyteorder("<")).tobytes(), dtype, shape)
-    return _send(name, int(layout["data"][0]), dtype, shape, [stride // size for stride in strides])
+    if isinstance(layout["data"], tuple):
+        return _send(name, int(layout["data"][0]), dtype, shape, [stride // size for stride in strides])
+    # A Pillow image gives its bytes in place of their address.
+    data = memoryview(layout["data"]).tobytes()
+    if strides or len(data) != size * math.prod(shape):
+        raise TypeError
+    return _send(name, data, dtype, shape)
 
 
 def _send_buffer(name: str, view: memoryview, shape: Sequence[int] | None) -> None:

@@ -74,8 +74,8 @@ static int count_hidden(const struct frame *stack, int count)
 /* gfortran calls the main program from a main of its own. */
 static bool is_fortran_start(const struct frame *frame)
 {
-    return frame->function && strcmp(frame->function, "main") == 0 &&
-           fnmatch("*.[fF]*", basename(frame->file), 0) == 0;
+    const char *suffix = strrchr(basename(frame->file), '.');
+    return texts_equal(frame->function, "main") && suffix && tolower((unsigned char)suffix[1]) == 'f';
 }
 
 /* Where some of the stack has lines, code without them is taken for a library's. */

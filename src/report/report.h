@@ -65,3 +65,7 @@ const char *describe_place(struct arena *arena, const struct op_ref *at);
 /* source.c: the text of a line, if the working directory has the very file that the process ran; else NULL.
  */
 const char *source_line(struct arena *arena, const struct trace_file *process, const struct frame *frame);
+
+/* Whether the frame is of compiled code whose debug information names a file that is not there. */
+bool source_was_built_elsewhere(struct arena *arena, const struct trace_file *process,
+                                const struct frame *frame);

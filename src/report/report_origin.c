@@ -54,6 +54,10 @@ static void print_source(struct arena *arena, const struct op_ref *at)
             callers = words_join(arena, callers, ", from ", describe_frame(arena, caller));
     if (callers)
         print_row(stdout, "", STYLE_DIM, arena_format(arena, "called from %s", callers));
+    if (source_was_built_elsewhere(arena, at->process, frame))
+        print_row(stdout, "", STYLE_DIM,
+                  "the file is no longer where it was compiled; to see the line, compile with "
+                  "-ffile-prefix-map=$PWD=. and run in that folder");
 }
 
 /* After an edit or an upgrade, the other run may have the op under another name, or on another line. */

@@ -41,11 +41,18 @@ int utf8_length(const char *text)
     return code < smallest[length] || surrogate || code > 0x10FFFF ? 0 : length;
 }
 
+/* U+202A to U+202E and U+2066 to U+2069, which make a command read otherwise than it runs. */
+static bool reorders(const unsigned char *bytes)
+{
+    return bytes[0] == 0xE2 && ((bytes[1] == 0x80 && bytes[2] >= 0xAA && bytes[2] <= 0xAE) ||
+                                (bytes[1] == 0x81 && bytes[2] >= 0xA6 && bytes[2] <= 0xA9));
+}
+
 int printable_length(const char *text)
 {
     const unsigned char *bytes = (const unsigned char *)text;
     bool control = bytes[0] < ' ' || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0);
-    return control ? 0 : utf8_length(text);
+    return control || reorders(bytes) ? 0 : utf8_length(text);
 }
 
 static bool capable_terminal(FILE *stream)

@@ -169,6 +169,32 @@ def test_python_values(nd, torch_python):
     ]
 
 
+def test_an_image_is_recorded_by_its_pixels(nd, torch_python):
+    """Its array interface holds bytes, where NumPy's holds an address."""
+    source = """
+        import ndbisect
+        from PIL import Image
+        ndbisect.record("image", Image.new("RGB", (4, 2), (200, 1, 2)))
+        ndbisect.record("pixels", bytes([200, 1, 2] * 8))
+        ndbisect.record("one name", "\\udce9")
+        ndbisect.record("another", "\\udce8")
+    """
+    ops = nd.ops(nd.trace(torch_python, nd.write("image.py", source)))
+    image, pixels, one, another = (op["inputs"][0] for op in ops)
+    assert (image["shape"], image["digest"]) == ([2, 4, 3], pixels["digest"])
+    assert one["digest"] != another["digest"]
+
+
+def test_the_quoted_line_is_the_one_that_ran(nd):
+    (nd.folder / "mixed.py").write_bytes(
+        b"import ndbisect, os  # old Mac\rx = os.getpid()\r\n"
+        b"ndbisect.record('x', x)\t# \xe2\x80\xae\nwrong = 1\n"
+    )
+    a, b = (nd.trace(sys.executable, "mixed.py") for _ in "ab")
+    shown = nd.run("diff", a.path, b.path, status=1).stdout
+    assert "mixed.py:3    ndbisect.record('x', x) # \\xe2\\x80\\xae\n" in shown
+
+
 def test_an_extension_keeps_its_own_lines_and_the_scope_of_its_script(nd):
     build(nd, "solver.c", "-g", "-shared", "-fPIC", output="libsolver.so")
     source = """

@@ -129,6 +129,24 @@ def test_only_the_source_that_was_built_is_quoted(nd):
     assert not quoted(*traces) and not quoted(*trace_twice())
 
 
+def test_a_build_folder_that_is_gone_is_named_and_no_namesake_is_quoted(nd):
+    def report(folder):
+        program = build(nd, "solver.c", "-g", f"-ffile-prefix-map={nd.folder}={folder}")
+        a, b = nd.trace(program), nd.trace(program, env={"FAULT": "2"})
+        return nd.run("diff", a.path, b.path, status=1).stdout
+
+    moved, remedied = report(nd.folder / "gone"), report(".")
+    assert "gone/solver.c:" in moved and 'ndbisect_record("field"' not in moved
+    assert "-ffile-prefix-map" in moved and "-ffile-prefix-map" not in remedied
+    assert 'ndbisect_record("field"' in remedied
+
+
+def test_a_c_file_with_two_dots_keeps_its_main(nd):
+    shutil.copy(PROGRAMS / "native" / "lines.c", nd.folder / "lines.fast.c")
+    ops = by_name(nd.ops(nd.trace(build(nd, "lines.fast.c", "-g", "-pthread"))))
+    assert frames(ops["inlined"])[-1][0] == "main"
+
+
 def test_libraries_that_come_and_go_and_record_while_they_load(nd):
     for number in 1, 2:
         body = f'int x = {number}; ndbisect_record("{number}", &x, NDBISECT_INT32, 1);'
