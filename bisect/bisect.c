@@ -1,8 +1,8 @@
 #include "bisect/bisect.h"
-#include "bisect/messages.h"
 
 #include "bisect/conclusions.h"
 #include "bisect/fusion.h"
+#include "bisect/messages.h"
 #include "bisect/samples.h"
 #include "bisect/settings.h"
 #include "bisect/window.h"
@@ -140,7 +140,7 @@ struct finding *bisect(const struct trace *a, const struct trace *b, const struc
         .arena = &scratch,
         .tolerance = options->tolerance,
         .window = options->window,
-        .sketched = a->has_sketches && b->has_sketches,
+        .sketched = finding_has_sketches(finding),
         .incomplete = finding->reasons.count > 0 || options->cut_short,
         .libraries_differ = settings_have(&finding->differences, "probe."),
         .sources_differ = settings_share_source(a, b, false) || !settings_share_source(a, b, true),

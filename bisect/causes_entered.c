@@ -249,10 +249,10 @@ bool rule_batch(struct inquiry *inquiry)
 
 static const char *seed_everything(struct inquiry *inquiry)
 {
-    if (unwatched_suspects(inquiry))
-        return unwatched_suspects(inquiry);
-    const char *hash_seed = file_note(inquiry->claim->at->process, "python.hash_seed");
-    bool hashes_vary = hash_seed && strcmp(hash_seed, "random") == 0;
+    const char *unwatched = unwatched_suspects(inquiry);
+    if (unwatched)
+        return unwatched;
+    bool hashes_vary = texts_equal(file_note(inquiry->claim->at->process, "python.hash_seed"), "random");
     return arena_format(inquiry->arena,
                         "find where the value is made: seed every generator (random.seed, np.random.seed, "
                         "np.random.default_rng(0)), sort file listings%s",

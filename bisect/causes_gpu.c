@@ -42,7 +42,7 @@ static bool setting_differs(struct inquiry *inquiry, const char *key, const char
     for (int i = 0; i < info->child_count; i++) {
         const struct child *a = &info->children[i], *b = counterpart_of(inquiry, a);
         const char *left = value_of(inquiry, a, key), *right = b ? value_of(inquiry, b, key) : NULL;
-        if (!b || (left && right ? strcmp(left, right) == 0 : left == right))
+        if (!b || texts_equal(left, right))
             continue;
         add_evidence(inquiry, "the runs %s for %s: %s in A and %s in B", label,
                      describe_child(inquiry->arena, a), left ? left : "the default",
@@ -102,7 +102,7 @@ static const struct child *marked_child(struct inquiry *inquiry, const char *key
         const struct op_info *info = info_of(inquiry, side);
         for (int i = 0; i < info->child_count; i++) {
             const char *value = value_of(inquiry, &info->children[i], key);
-            if (value && strcmp(value, "1") == 0) {
+            if (texts_equal(value, "1")) {
                 blame_child(inquiry, side, &info->children[i]);
                 return &info->children[i];
             }

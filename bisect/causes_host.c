@@ -4,8 +4,9 @@
 
 static const char *usual_suspects(const struct inquiry *inquiry)
 {
-    if (unwatched_suspects(inquiry))
-        return unwatched_suspects(inquiry);
+    const char *unwatched = unwatched_suspects(inquiry);
+    if (unwatched)
+        return unwatched;
     if (file_note(inquiry->claim->at->process, "python.version"))
         return "find where the value is made: seed every generator (np.random.default_rng(0), "
                "random_state=0, random.seed), and sort file listings and sets";
@@ -32,9 +33,8 @@ bool rule_unseen_code(struct inquiry *inquiry)
     if (writer)
         add_evidence(inquiry, "that memory still agreed after %s", name_event(inquiry, writer));
     if (blame_setting(inquiry, CAUSE_CODE_CHANGE) || blame_setting(inquiry, CAUSE_REDUCTION_ORDER) ||
-        blame_setting(inquiry, CAUSE_ALGORITHM_CHOICE) || blame_commit(inquiry))
-        return true;
-    if (blame_setting(inquiry, CAUSE_INPUT_DATA))
+        blame_setting(inquiry, CAUSE_ALGORITHM_CHOICE) || blame_commit(inquiry) ||
+        blame_setting(inquiry, CAUSE_INPUT_DATA))
         return true;
     return decide(inquiry, CAUSE_INPUT_DATA,
                   note_commands(inquiry)

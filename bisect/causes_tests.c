@@ -1,6 +1,6 @@
 /* Names the test that ran before another, and changed what that one finds. */
 #include "bisect/by_name.h"
-#include "bisect/facts.h"
+#include "bisect/run.h"
 #include "trace/describe.h"
 #include "util/hash.h"
 #include "util/words.h"
@@ -69,14 +69,6 @@ static bool is_vague(enum cause_kind cause)
            cause == CAUSE_STATE;
 }
 
-static bool draws(const struct traced_op *op)
-{
-    for (uint32_t i = 0; i < op->operand_count; i++)
-        if (op->operands[i].form->role == ROLE_GENERATOR)
-            return true;
-    return false;
-}
-
 static bool bears_on(const struct hearing *hearing, const struct shared_state *state)
 {
     const struct origin *origin = hearing->origin;
@@ -92,9 +84,9 @@ static bool bears_on(const struct hearing *hearing, const struct shared_state *s
         return false;
     switch (state->kind) {
     case STATE_SEED:
-        return origin->cause == CAUSE_RNG && draws(origin->at.op);
+        return origin->cause == CAUSE_RNG && op_draws(origin->at.op);
     case STATE_POSITION:
-        return (is_vague(origin->cause) || origin->cause == CAUSE_RNG) && !draws(origin->at.op) &&
+        return (is_vague(origin->cause) || origin->cause == CAUSE_RNG) && !op_draws(origin->at.op) &&
                changes(hearing, a, state) && changes(hearing, b, state);
     case STATE_OF_THREADS:
         return origin->cause == state->cause || (origin->of_outcome && is_vague(origin->cause));
@@ -104,16 +96,23 @@ static bool bears_on(const struct hearing *hearing, const struct shared_state *s
     return origin->cause == state->cause || is_vague(origin->cause) || state->cause == CAUSE_PRECISION;
 }
 
-static void blame(const struct hearing *hearing, const struct named_region *culprit, enum cause_kind cause,
-                  const char *evidence, const char *fix)
+static void add_blame(const struct hearing *hearing, const struct named_region *culprit,
+                      enum cause_kind cause, const char *evidence, const char *fix)
 {
     struct origin *origin = hearing->origin;
-    if (cause != origin->cause)
-        origin->evidence.count = 0;
     LIST_ADD(origin->evidence, evidence);
     origin->cause = cause;
     origin->fix = fix;
     origin->culprit = culprit ? culprit->name : NULL;
+}
+
+/* What argued for another cause no longer holds. */
+static void blame(const struct hearing *hearing, const struct named_region *culprit, enum cause_kind cause,
+                  const char *evidence, const char *fix)
+{
+    if (cause != hearing->origin->cause)
+        hearing->origin->evidence.count = 0;
+    add_blame(hearing, culprit, cause, evidence, fix);
 }
 
 static bool blame_state(const struct hearing *hearing, const struct shared_state *state)
@@ -163,16 +162,16 @@ static bool blame_op(const struct hearing *hearing)
     const char *evidence =
         arena_format(hearing->arena, "this op belongs to %s, which ran before the test in run %s",
                      culprit->name, side_name(origin->at.side));
-    if (draws(origin->at.op) && origin->cause == CAUSE_RNG)
-        blame(hearing, culprit, CAUSE_RNG, evidence, seed_each);
+    if (op_draws(origin->at.op) && origin->cause == CAUSE_RNG)
+        add_blame(hearing, culprit, CAUSE_RNG, evidence, seed_each);
     else if (origin->kind != ORIGIN_STRUCTURE)
-        blame(hearing, culprit, origin->cause, evidence, origin->fix);
+        add_blame(hearing, culprit, origin->cause, evidence, origin->fix);
     else
-        blame(hearing, culprit, hearing->origin->cause = CAUSE_STATE, evidence,
-              arena_format(hearing->arena,
-                           "let %s work on a copy, or build the shared value anew for each test, in a "
-                           "fixture of function scope",
-                           culprit->name));
+        add_blame(hearing, culprit, CAUSE_STATE, evidence,
+                  arena_format(hearing->arena,
+                               "let %s work on a copy, or build the shared value anew for each test, in a "
+                               "fixture of function scope",
+                               culprit->name));
     return true;
 }
 
@@ -182,16 +181,16 @@ static bool blame_last_draw(const struct hearing *hearing)
     const struct op_ref *readers[] = {&hearing->origin->counterpart, &hearing->origin->at};
     for (size_t i = 0; i < COUNT_OF(readers) && hearing->origin->cause == CAUSE_RNG; i++) {
         const struct op_ref *reader = readers[i];
-        if (!reader->op || hearing->origin->of_outcome || !draws(reader->op) ||
+        if (!reader->op || hearing->origin->of_outcome || !op_draws(reader->op) ||
             !named_region_failed(hearing->arena, hearing->tests[reader->side]) ||
             differ(named_region_fact(hearing->arena, hearing->tests[SIDE_A], AT_END, seed_of_ops),
                    named_region_fact(hearing->arena, hearing->tests[SIDE_B], AT_END, seed_of_ops)))
             continue;
         const struct traced_op *op = reader->op;
-        while (op > reader->process->ops.items && !draws(--op)) {
+        while (op > reader->process->ops.items && !op_draws(--op)) {
         }
         const struct named_region *culprit =
-            draws(op) ? named_region_of_part(hearing->traces[reader->side], op->part) : NULL;
+            op_draws(op) ? named_region_of_part(hearing->traces[reader->side], op->part) : NULL;
         if (!culprit)
             continue;
         blame(hearing, culprit, CAUSE_RNG,
@@ -232,8 +231,7 @@ static void list_predecessors(const struct hearing *hearing)
     if (count > MOST_NAMED)
         names =
             arena_format(arena, "%s and %s", names, words_count(arena, count - MOST_NAMED, "earlier test"));
-    hearing->origin->cause = CAUSE_STATE;
-    blame(
+    add_blame(
         hearing, only, CAUSE_STATE,
         arena_format(arena, "only in run %s does the test follow %s", side_name(side), names),
         only

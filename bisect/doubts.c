@@ -58,7 +58,7 @@ bool doubt_comparable(struct finding *finding)
                       find_framework(a, NULL), find_framework(b, NULL));
         return false;
     }
-    if (finding->tolerance > 0 && !(a->has_sketches && b->has_sketches)) {
+    if (finding->tolerance > 0 && !finding_has_sketches(finding)) {
         finding_doubt(
             finding,
             "--tolerance needs sketches, and %s recorded without them: run `ndbisect trace --sketch`, "

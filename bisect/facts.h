@@ -13,9 +13,9 @@ enum fact {
     FACT_OPAQUE = 1 << 5, /* it runs compiled kernels that are not hashed one by one */
     FACT_RACY_ON_GPU = 1 << 6,
     FACT_ALWAYS_RACY = 1 << 7, /* the same, and the framework's deterministic mode refuses it */
+    FACT_REPLAYABLE = 1 << 8,  /* a compiled function, named jit(NAME), that --replay can look into */
     FACT_EXACT = 1 << 9,       /* it copies, compares or selects, and rounds nothing */
-    FACT_ELEMENTARY = 1 << 10, /* one operation or library function on each element */
-    FACT_REPLAYABLE = 1 << 8   /* a compiled function, named jit(NAME), that --replay can look into */
+    FACT_ELEMENTARY = 1 << 10  /* one operation or library function on each element */
 };
 
 bool op_has_fact(const struct op_info *info, enum fact fact);

@@ -301,6 +301,16 @@ static inline bool commands_equal(const struct finding *finding)
     return strcmp(finding->commands[SIDE_A], finding->commands[SIDE_B]) == 0;
 }
 
+static inline bool finding_has_steps(const struct finding *finding)
+{
+    return finding->coverage[SIDE_A].steps > 0 || finding->coverage[SIDE_B].steps > 0;
+}
+
+static inline bool finding_has_sketches(const struct finding *finding)
+{
+    return finding->traces[SIDE_A]->has_sketches && finding->traces[SIDE_B]->has_sketches;
+}
+
 const char *verdict_name(enum verdict verdict);
 const char *origin_kind_name(enum origin_kind kind);
 const char *reach_name(enum reach reach);

@@ -173,8 +173,7 @@ static bool differs_by_its_writers(const struct graph *graph, const struct node 
     for (int side = 0; side < SIDES; side++) {
         const struct use *use =
             input->operands[side] ? event_use(node_event(node, side), input->operands[side]) : NULL;
-        const struct operand *written =
-            use && use->source_count ? use->sources[use->source_count - 1].written : NULL;
+        const struct operand *written = use && use->source_count ? last_source(use)->written : NULL;
         if (!written || !operand_hashed(written))
             return false;
         flags |= input->operands[side]->form->flags;

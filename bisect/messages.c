@@ -153,8 +153,7 @@ void follow_message(struct graph *graph, struct node *node)
         follow_earlier(graph, event);
         return;
     }
-    FOR_GIVERS(giver, event)
-    {
+    FOR_GIVERS (giver, event) {
         if (giver == event)
             continue;
         if (giver->partner && !giver->agrees && inputs_differ(giver))

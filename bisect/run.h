@@ -204,10 +204,15 @@ static inline struct op_ref event_ref(const struct event *event)
          (each) && (each) < (use)->sources + (use)->source_count; (each)++)
 
 /* Whether it draws from a random generator. */
-static inline bool event_draws(const struct event *event)
+static inline bool op_draws(const struct traced_op *op)
 {
-    FOR_OPERANDS (operand, event)
-        if (operand->form->role == ROLE_GENERATOR)
+    for (uint32_t i = 0; i < op->operand_count; i++)
+        if (op->operands[i].form->role == ROLE_GENERATOR)
             return true;
     return false;
+}
+
+static inline bool event_draws(const struct event *event)
+{
+    return op_draws(event->op);
 }

@@ -31,11 +31,6 @@ static uint64_t lane(const struct event *event)
     return (uint64_t)event->process->rank << 16 | (uint64_t)event->info->replica;
 }
 
-static uint64_t key_site(const struct event *event)
-{
-    return event_identity(event);
-}
-
 /* Tells apart the calls in a loop over weights, if one run skips some. */
 static uint64_t key_site_and_writers(const struct event *event)
 {
@@ -218,7 +213,7 @@ void align_shards(struct graph *graph)
     graph->merged = a->ranks != b->ranks || a->replicas != b->replicas;
     if (!graph->merged && a->count == b->count)
         return;
-    group_calls(graph, key_site);
+    group_calls(graph, event_identity);
     if (graph->merged) {
         group_calls(graph, key_site_and_writers);
         group_calls(graph, key_site_and_shapes);

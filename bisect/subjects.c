@@ -39,11 +39,11 @@ static struct piece_list list_pieces(struct arena *arena, const struct node *nod
 static struct piece_list list_peers(struct arena *arena, const struct event *event)
 {
     uint32_t count = 0;
-    FOR_GIVERS(giver, event)
-    count++;
+    FOR_GIVERS (giver, event)
+        count++;
     struct piece *peers = arena_allocate(arena, count + 1, sizeof *peers), *end = peers;
-    FOR_GIVERS(giver, event)
-    *end++ = (struct piece){giver->process, giver->op};
+    FOR_GIVERS (giver, event)
+        *end++ = (struct piece){giver->process, giver->op};
     return (struct piece_list){peers, count};
 }
 

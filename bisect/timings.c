@@ -23,9 +23,9 @@ static bool has_clock(const struct event *event, const char *grain)
 
 bool message_is_timed(const struct event *event)
 {
-    FOR_GIVERS(giver, event)
-    if (has_clock(giver, "clock=fine"))
-        return true;
+    FOR_GIVERS (giver, event)
+        if (has_clock(giver, "clock=fine"))
+            return true;
     return has_clock(event, "clock=fine");
 }
 
@@ -129,9 +129,9 @@ static enum excuse excuse_of(struct graph *graph, struct event *event)
     if (!may_be_set_aside(event) || !compare_data(graph, event, &input, &output))
         return EXCUSE_NONE;
     enum excuse worst = event->message->excuse;
-    FOR_GIVERS(giver, event)
-    if (output.relation != RELATION_EQUAL && giver->message->excuse > worst)
-        worst = giver->message->excuse;
+    FOR_GIVERS (giver, event)
+        if (output.relation != RELATION_EQUAL && giver->message->excuse > worst)
+            worst = giver->message->excuse;
     return worst == EXCUSE_UNNEEDED ? EXCUSE_NONE : worst;
 }
 

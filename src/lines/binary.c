@@ -17,7 +17,8 @@ struct extent {
 };
 
 struct extents {
-    LIST(struct extent) all;
+    struct extent *items;
+    size_t count, capacity;
 };
 
 struct binary {
@@ -38,15 +39,15 @@ static int by_start(const void *left, const void *right)
 
 static struct extent *extent_at(const struct extents *extents, uint64_t address)
 {
-    size_t low = 0, high = extents->all.count;
+    size_t low = 0, high = extents->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (extents->all.items[middle].start <= address)
+        if (extents->items[middle].start <= address)
             low = middle + 1;
         else
             high = middle;
     }
-    return low && address < extents->all.items[low - 1].end ? &extents->all.items[low - 1] : NULL;
+    return low && address < extents->items[low - 1].end ? &extents->items[low - 1] : NULL;
 }
 
 static void add_symbols(struct extents *symbols, Elf *elf)
@@ -61,8 +62,7 @@ static void add_symbols(struct extents *symbols, Elf *elf)
             const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
             if (name && *name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
                 symbol.st_size > 0)
-                LIST_ADD(symbols->all,
-                         (struct extent){symbol.st_value, symbol.st_value + symbol.st_size, name});
+                LIST_ADD(*symbols, (struct extent){symbol.st_value, symbol.st_value + symbol.st_size, name});
         }
     }
 }
@@ -73,7 +73,7 @@ static void add_ranges(struct extents *extents, Dwarf_Die *die)
     Dwarf_Addr base, start, end;
     for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
         if (start > 0 && start < end)
-            LIST_ADD(extents->all, (struct extent){start, end, .die = *die});
+            LIST_ADD(*extents, (struct extent){start, end, .die = *die});
 }
 
 /* Left to itself, libdw would open whatever path the file gives for its shared parts. */
@@ -99,8 +99,8 @@ static bool read_units(struct binary *binary, const struct elf_file *file)
         return false;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(binary->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
         add_ranges(&binary->units, &die);
-    LIST_SORT(binary->units.all, by_start);
-    return binary->units.all.count > 0;
+    LIST_SORT(binary->units, by_start);
+    return binary->units.count > 0;
 }
 
 struct binary *binary_open(struct arena *arena, const char *path, const char *build, bool own)
@@ -114,7 +114,7 @@ struct binary *binary_open(struct arena *arena, const char *path, const char *bu
         read_units(binary, &binary->debug);
     add_symbols(&binary->symbols, binary->file.elf);
     add_symbols(&binary->symbols, binary->debug.elf);
-    LIST_SORT(binary->symbols.all, by_start);
+    LIST_SORT(binary->symbols, by_start);
     return binary;
 }
 
@@ -125,9 +125,9 @@ void binary_close(struct binary *binary)
     elf_file_close(&binary->file);
     elf_file_close(&binary->debug);
     elf_file_close(&binary->shared);
-    free(binary->symbols.all.items);
-    free(binary->units.all.items);
-    free(binary->functions.all.items);
+    free(binary->symbols.items);
+    free(binary->units.items);
+    free(binary->functions.items);
 }
 
 time_t binary_modified(const struct binary *binary)
@@ -154,7 +154,7 @@ static struct extent *function_at(struct binary *binary, Dwarf_Die *unit, uint64
         if (binary->own)
             dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
         add_functions(&binary->functions, split.addr ? &split : unit, 0);
-        LIST_SORT(binary->functions.all, by_start);
+        LIST_SORT(binary->functions, by_start);
     }
     return extent_at(&binary->functions, address);
 }

@@ -62,7 +62,7 @@ static regmatch_t last_match(const struct metric *metric, const char *line)
 {
     regmatch_t last = {-1, -1}, groups[METRIC_GROUPS];
     regoff_t size = (regoff_t)strlen(line);
-    for (regoff_t from = 0; from<size; from = groups->rm_eo> from ? groups->rm_eo : from + 1) {
+    for (regoff_t from = 0; from < size; from = from < groups->rm_eo ? groups->rm_eo : from + 1) {
         *groups = (regmatch_t){from, size};
         if (regexec(&metric->regex, line, METRIC_GROUPS, groups, REG_STARTEND) != 0)
             break;

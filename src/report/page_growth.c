@@ -173,7 +173,7 @@ void page_growth(struct page *page)
     if (finding->origins.count == 0 || finding->overview.column_count < 2)
         return;
     const struct spread *spread = &finding->origins.items->spread;
-    bool sized = finding->traces[SIDE_A]->has_sketches && finding->traces[SIDE_B]->has_sketches;
+    bool sized = finding_has_sketches(finding);
     page_put(page, "<section id=\"growth\">\n<h2>How it grows</h2>\n<p class=\"note\">");
     page_put(page, sized ? "Differences between tensors are estimated from short summaries of them.</p>\n"
                          : "The recordings show which tensors differ, but not by how much. Recording with "

@@ -130,8 +130,8 @@ void page_map(struct page *page)
     if (overview->row_count == 0)
         return;
     bool diverged = finding->verdict == VERDICT_DIVERGED;
-    bool sized = finding->traces[SIDE_A]->has_sketches && finding->traces[SIDE_B]->has_sketches;
-    const struct palette palette = sized ? choose_palette(overview) : (struct palette){0};
+    const struct palette palette =
+        finding_has_sketches(finding) ? choose_palette(overview) : (struct palette){0};
     const char *unit = overview->by_step ? "step" : "op";
     page_put(
         page,

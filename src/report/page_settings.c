@@ -12,12 +12,6 @@ static const struct {
     {"build.", "build"},  {"package.", "package"},    {"probe.", "version"},
 };
 
-static bool differs(const char *const values[SIDES])
-{
-    return values[SIDE_A] && values[SIDE_B] ? strcmp(values[SIDE_A], values[SIDE_B]) != 0
-                                            : values[SIDE_A] != values[SIDE_B];
-}
-
 static void put_setting(struct page *page, const char *key, const char *const values[SIDES], bool marked)
 {
     const char *name = key, *gloss = "";
@@ -40,7 +34,7 @@ static void put_setting(struct page *page, const char *key, const char *const va
 static void put_pair(struct page *page, const char *name, const char *a, const char *b)
 {
     const char *const values[SIDES] = {a && *a ? a : NULL, b && *b ? b : NULL};
-    put_setting(page, name, values, differs(values));
+    put_setting(page, name, values, !texts_equal(values[SIDE_A], values[SIDE_B]));
 }
 
 static void put_counts(struct page *page, const char *name, uint64_t a, uint64_t b, uint64_t usual)

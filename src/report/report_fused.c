@@ -2,6 +2,7 @@
 #include "report/report.h"
 #include "report/terminal.h"
 #include "trace/describe.h"
+#include "util/text.h"
 #include "util/words.h"
 
 enum {
@@ -17,8 +18,7 @@ static const char *describe_line(struct arena *arena, const struct fused *fused,
     for (int count = 0; *next < fused->ops.count; ++*next, count++) {
         const struct op_ref *at = &fused->ops.items[*next];
         const char *other = describe_location(arena, at->op->info->site);
-        if (at->layer != first->layer ||
-            (location && other ? strcmp(location, other) != 0 : location != other))
+        if (at->layer != first->layer || !texts_equal(location, other))
             break;
         if (count <= MOST_OPS_ON_A_LINE)
             text = words_join(arena, text, ", ", count < MOST_OPS_ON_A_LINE ? at->op->info->name : "...");

@@ -31,13 +31,12 @@ static json_t *json_place(const struct finding *finding, const struct op_ref *at
     if (!at->op)
         return json_null();
     const struct op_info *info = at->op->info;
-    bool has_steps = finding->coverage[SIDE_A].steps > 0 || finding->coverage[SIDE_B].steps > 0;
     return json_pack("{so so so so so so so si si ss so so}", "op", json_text(info->name), "kernel",
                      json_kernel(at), "node", json_text(info->node), "forward", json_text(info->forward),
                      "layer", json_text(at->layer), "phase", json_text(phase_name(info->phase)), "step",
-                     json_step(has_steps ? (int64_t)at->step : -1), "rank", at->process->rank, "replica",
-                     info->replica, "run", at->side == SIDE_A ? "a" : "b", "location",
-                     json_location(ref_site(at)), "address", json_address(info->site));
+                     json_step(finding_has_steps(finding) ? (int64_t)at->step : -1), "rank",
+                     at->process->rank, "replica", info->replica, "run", at->side == SIDE_A ? "a" : "b",
+                     "location", json_location(ref_site(at)), "address", json_address(info->site));
 }
 
 static json_t *with_keys(json_t *object, json_t *more)

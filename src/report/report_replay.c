@@ -13,8 +13,7 @@ const char *describe_replay(struct arena *arena, const struct inside *inside)
         return arena_format(arena, "the function could not be replayed: %s", inside->obstacle);
     if (inside->outcome == INSIDE_AGREES)
         return "the replay does not reproduce the difference: one by one, the function's ops agree, so it "
-               "may "
-               "lie in how the compiler fuses or divides them, or be a race that did not recur";
+               "may lie in how the compiler fuses or divides them, or be a race that did not recur";
     const char *text = arena_format(arena, "inferred from a replay: %s %s",
                                     describe_place(arena, &inside->at), findings[inside->outcome]);
     if (inside->further > 0)

@@ -24,18 +24,13 @@ static void print_headline(enum style style, const char *text)
     fputs("\n\n", stdout);
 }
 
-static bool has_steps(const struct finding *finding)
-{
-    return finding->coverage[SIDE_A].steps > 0 || finding->coverage[SIDE_B].steps > 0;
-}
-
 static const char *describe_when_and_where(struct arena *arena, const struct finding *finding,
                                            const struct origin *origin)
 {
     return arena_format(arena, "%s%s",
-                        origin->region       ? arena_format(arena, "%s, ", origin->region)
-                        : has_steps(finding) ? arena_format(arena, "step %u, ", origin->at.step)
-                                             : "",
+                        origin->region               ? arena_format(arena, "%s, ", origin->region)
+                        : finding_has_steps(finding) ? arena_format(arena, "step %u, ", origin->at.step)
+                                                     : "",
                         describe_place(arena, &origin->at));
 }
 
@@ -85,7 +80,8 @@ static void print_divergence(struct arena *arena, const struct finding *finding)
                : arena_format(arena, "%s diverge%s%s, after %s%s.",
                               finding->by_name.all ? "The runs" : describe_compared(finding),
                               tolerant ? arena_format(arena, " by more than %g", finding->tolerance) : "",
-                              has_steps(finding) ? arena_format(arena, " at step %u", first->at.step) : "",
+                              finding_has_steps(finding) ? arena_format(arena, " at step %u", first->at.step)
+                                                         : "",
                               words_count(arena, first->agreeing_before, tolerant ? "op" : "identical op"),
                               tolerant ? " within it" : ""));
     print_named_regions(arena, finding);
@@ -105,7 +101,7 @@ static const char *describe_extent(struct arena *arena, const struct finding *fi
         text = arena_format(arena, "%s in %s from step %u", text,
                             words_count(arena, finding->steps > first ? finding->steps - first : 0, "step"),
                             first);
-    else if (has_steps(finding))
+    else if (finding_has_steps(finding))
         text = arena_format(arena, "%s in %s%s", text, finding->stopped_early ? "the first " : "",
                             words_count(arena, finding->steps, "step"));
     if (finding->coverage[SIDE_A].ranks > 1)
