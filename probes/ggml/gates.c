@@ -1,5 +1,7 @@
 #include "probes/ggml/gates.h"
 
+#include "probes/ggml/sharing.h"
+
 #include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -60,8 +62,11 @@ void gates_wait(const void *node)
     for (int spins = 0; spins < SPINS; spins++) {
         if (!is_held(node, false))
             return;
+        sharing_help();
         __builtin_ia32_pause();
     }
-    while (is_held(node, true))
+    while (is_held(node, true)) {
+        sharing_help();
         sched_yield();
+    }
 }

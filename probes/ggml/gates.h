@@ -1,4 +1,4 @@
-/* Holds the CPU backend's other threads at a node until the first has hashed what comes before it. */
+/* Holds the CPU backend's other threads at a node until what comes before it has been hashed. */
 #pragma once
 
 #include <stdatomic.h>

@@ -3,6 +3,7 @@
  * hashed. */
 #include "probes/ggml/gates.h"
 #include "probes/ggml/nodes.h"
+#include "probes/ggml/sharing.h"
 #include "probes/ggml/weights.h"
 #include "runtime/device.h"
 
@@ -312,6 +313,7 @@ static void forked(void)
     for (struct session *session = sessions; session; session = session->next)
         if (session != own)
             gate_stop(&session->gate);
+    sharing_forked();
     weights_forked();
 }
 

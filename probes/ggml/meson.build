@@ -1,2 +1,2 @@
 probe_sources += files('gates.c', 'graphs.c', 'library.c', 'masks.c', 'nodes.c', 'operands.c', 'plan.c', 'regions.c',
-  'rows.c', 'sampler.c', 'weights.c')
+  'rows.c', 'sampler.c', 'sharing.c', 'weights.c')

@@ -20,7 +20,7 @@ struct recording {
     const char *gap;
     const struct tensor *mask;  /* NULL unless it is a part of an attention */
     const struct sight *sights; /* of its rows, if it has a mask */
-    struct scratch op_room, gathered;
+    struct scratch op_room, gathered, row_digests;
 };
 
 /* Hashes the inputs. `fused` is NULL, or the node that the same kernel computes from this one. */

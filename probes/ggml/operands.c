@@ -1,5 +1,6 @@
 /* Hashes what each row of a node reads and writes, in a form that does not depend on the batch around it. */
 #include "probes/ggml/nodes.h"
+#include "probes/ggml/sharing.h"
 #include "probes/ggml/weights.h"
 #include "util/hash.h"
 
@@ -52,6 +53,22 @@ static char *gather(struct recording *recording, size_t bytes, unsigned *flags)
     return room;
 }
 
+/* `known` is NULL, or its digest. */
+static void add_dense_row(struct recording *recording, int64_t index, const struct tensor *tensor,
+                          struct region row, const struct digest *known, struct place place, unsigned flags)
+{
+    struct op *op = recording->ops[index];
+    region_flatten(&row);
+    const struct tensor_view view = region_view(&row);
+    if (!op || flags & OPERAND_UNCOVERED) {
+        op_add_tensor(op, name_of(recording, tensor), &view, place, flags);
+        return;
+    }
+    op_add_hashed_tensor(op, name_of(recording, tensor), &view, place, flags,
+                         known ? *known : sharing_digest(&view, recording->threads));
+    op_add_rows(op, &view, flags);
+}
+
 /* A row has one dimension, whatever its place in the batch's tensor. With `sight`, only those elements of
  * dimension 0 count. */
 static void add_row(struct recording *recording, int64_t op, const struct tensor *tensor, struct region row,
@@ -69,9 +86,7 @@ static void add_row(struct recording *recording, int64_t op, const struct tensor
         row.data = room;
         row.shape[GGML_DIMS - 1] = sight ? sight->cells : row.shape[GGML_DIMS - 1];
     }
-    region_flatten(&row);
-    const struct tensor_view view = region_view(&row);
-    op_add_tensor(recording->ops[op], name_of(recording, tensor), &view, place, flags);
+    add_dense_row(recording, op, tensor, row, NULL, place, flags);
 }
 
 static const struct sight *read_mask(struct recording *recording, const struct tensor *mask)
@@ -89,9 +104,16 @@ static void add_rows(struct recording *recording, const struct tensor *tensor, s
     const struct region whole = region_in(recording, tensor);
     const struct sight *sights =
         mask && mask->sizes[0] == tensor->sizes[0] ? read_mask(recording, mask) : NULL;
-    for (int64_t i = 0; i < recording->op_count; i++)
-        add_row(recording, i, tensor, region_row(whole, rows, i), sights ? &sights[i] : NULL,
-                place_of(recording, tensor, i), flags);
+    const struct digest *digests =
+        sights ? NULL : sharing_rows(&recording->row_digests, whole, rows, recording->threads);
+    for (int64_t i = 0; i < recording->op_count; i++) {
+        const struct region row = region_row(whole, rows, i);
+        const struct place place = place_of(recording, tensor, i);
+        if (digests)
+            add_dense_row(recording, i, tensor, row, &digests[i], place, flags);
+        else
+            add_row(recording, i, tensor, row, sights ? &sights[i] : NULL, place, flags);
+    }
 }
 
 static void add_whole(struct recording *recording, const struct tensor *tensor, unsigned flags)
@@ -99,7 +121,7 @@ static void add_whole(struct recording *recording, const struct tensor *tensor, 
     struct region region = region_in(recording, tensor);
     bool weight = !flags && is_weight(recording->plan.ggml, tensor);
     struct digest digest;
-    if (weight && !weight_digest(recording->plan.ggml, tensor, &region, &digest)) {
+    if (weight && !weight_digest(recording->plan.ggml, tensor, &region, recording->threads, &digest)) {
         add_uncovered(recording, tensor, flags, unreadable);
         return;
     }
@@ -107,7 +129,7 @@ static void add_whole(struct recording *recording, const struct tensor *tensor, 
         region_flatten(&region);
     const struct tensor_view view = region_view(&region);
     if (!weight)
-        digest = digest_tensor(&view);
+        digest = sharing_digest(&view, recording->threads);
     for (int64_t i = 0; i < recording->op_count; i++)
         op_add_hashed_tensor(recording->ops[i], name_of(recording, tensor), &view,
                              place_of(recording, tensor, -1), flags | (weight ? OPERAND_WEIGHT : 0), digest);
@@ -148,8 +170,8 @@ static void add_cells(struct recording *recording, const struct tensor *cache, i
             op_add_tensor(recording->ops[i], name_of(recording, cache), &view, (struct place){0}, flags);
             continue;
         }
-        digest = goes_on ? digest_concat(digest, region_bytes(&hashed), digest_tensor(&view))
-                         : digest_tensor(&view);
+        struct digest added = sharing_digest(&view, recording->threads);
+        digest = goes_on ? digest_concat(digest, region_bytes(&hashed), added) : added;
         hashed = seen;
         /* Strides would tell of the cache's size, and matter only to a sketch. */
         view = (struct tensor_view){seen.data, seen.dtype, 3, seen.shape + 1,

@@ -1,5 +1,6 @@
 #include "probes/ggml/weights.h"
 
+#include "probes/ggml/sharing.h"
 #include "runtime/probe.h"
 #include "util/hash.h"
 
@@ -96,7 +97,7 @@ static void forget(struct weight **link, const void *buffer, const void *owner)
 }
 
 bool weight_digest(const struct ggml *ggml, const struct tensor *tensor, const struct region *region,
-                   struct digest *digest)
+                   int threads, struct digest *digest)
 {
     struct weight entry = entry_for(tensor);
     pthread_mutex_lock(&lock);
@@ -112,7 +113,7 @@ bool weight_digest(const struct ggml *ggml, const struct tensor *tensor, const s
         ggml->allocated_size(owner_of(tensor)->buffer, tensor) < region_bytes(region))
         return false;
     const struct tensor_view view = region_view(region);
-    *digest = entry.digest = digest_tensor(&view);
+    *digest = entry.digest = sharing_digest(&view, threads);
     remember(entry);
     return true;
 }

@@ -12,7 +12,7 @@ bool is_repacked(const struct ggml *ggml, const struct tensor *tensor);
 
 /* Of a weight in host memory, as the file has it. False if that is not known and cannot be read. */
 bool weight_digest(const struct ggml *ggml, const struct tensor *tensor, const struct region *region,
-                   struct digest *digest);
+                   int threads, struct digest *digest);
 
 /* A node is about to write to the tensor. */
 void weights_written(const struct ggml *ggml, const struct tensor *tensor);

@@ -181,6 +181,16 @@ def test_another_program_with_private_libraries(llama):
     assert "another seed: 2 in A and 3 in B" in report["cause"]["evidence"][-1]
 
 
+def test_the_waiting_threads_share_the_hashing(llama):
+    nd, libraries = llama.nd, llama.libraries
+    flags = f"-I{libraries.parent}/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}"
+    nd.execute("cc", HERE / "team.c", "-o", "team", *flags, "-lggml-base", "-lggml-cpu")
+    one, three = (nd.trace("./team", threads) for threads in (1, 3))
+    assert (one.stdout, three.stdout) == ("readers 1\n", "readers 3\n")
+    assert_identical(nd.diff(one, three))
+    assert len(nd.ops(three, "--op", "SQR")) == 67
+
+
 def test_another_backend_is_not_covered(llama):
     trace = llama.nd.trace(*llama.graph("device"))
     report = llama.nd.diff(trace, trace)
