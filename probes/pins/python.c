@@ -5,11 +5,8 @@
 #include "probes/python/wrapping.h"
 #include "probes/system/system.h"
 #include "runtime/runtime.h"
-#include "runtime/symbols.h"
 #include "util/embed.h"
 #include "util/text.h"
-
-#include <dlfcn.h>
 
 #define MODULE "_ndbisect_pins"
 
@@ -108,7 +105,6 @@ static int on_audit_event(const char *event, PyObject *arguments, void *unused)
 
 void pin_python_start(void)
 {
-    if (symbol_in(RTLD_DEFAULT, "Py_GetVersion") && python_bind())
+    if (python_bind())
         py.PySys_AddAuditHook(on_audit_event, NULL);
-    dlerror();
 }

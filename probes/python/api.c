@@ -1,5 +1,7 @@
 #include "api.h"
 
+#include "runtime/symbols.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -14,7 +16,7 @@ enum {
 
 struct python_api py;
 
-static bool bound;
+static _Atomic bool bound;
 static int (*is_finalizing)(void);
 static PyThreadState *(*running_thread)(void);
 static int (*pause_collector)(void); /* these two are NULL in 3.9 */
@@ -22,8 +24,8 @@ static int (*resume_collector)(void);
 
 static void *renamed_symbol(const char *name, const char *former_name)
 {
-    void *symbol = dlsym(RTLD_DEFAULT, name);
-    return symbol ? symbol : dlsym(RTLD_DEFAULT, former_name);
+    void *symbol = symbol_in(RTLD_DEFAULT, name);
+    return symbol ? symbol : symbol_in(RTLD_DEFAULT, former_name);
 }
 
 static void bind_symbols(void)
@@ -37,15 +39,15 @@ static void bind_symbols(void)
         PYTHON_FUNCTIONS(FUNCTION) PYTHON_DATA(DATA)};
 
     for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
-        void *symbol = dlsym(RTLD_DEFAULT, symbols[i].name);
+        void *symbol = symbol_in(RTLD_DEFAULT, symbols[i].name);
         if (!symbol)
             return;
         memcpy(symbols[i].member, &symbol, sizeof symbol);
     }
     is_finalizing = renamed_symbol("Py_IsFinalizing", "_Py_IsFinalizing");
     running_thread = renamed_symbol("PyThreadState_GetUnchecked", "_PyThreadState_UncheckedGet");
-    pause_collector = dlsym(RTLD_DEFAULT, "PyGC_Disable");
-    resume_collector = dlsym(RTLD_DEFAULT, "PyGC_Enable");
+    pause_collector = symbol_in(RTLD_DEFAULT, "PyGC_Disable");
+    resume_collector = symbol_in(RTLD_DEFAULT, "PyGC_Enable");
 
     const char *version = py.Py_GetVersion();
     if (strncmp(version, "3.", 2) == 0)
@@ -57,9 +59,8 @@ bool python_bind(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     /* A program may load an interpreter later, so its absence is not final. */
-    if (!dlsym(RTLD_DEFAULT, "Py_GetVersion"))
-        return false;
-    pthread_once(&once, bind_symbols);
+    if (!bound && symbol_in(RTLD_DEFAULT, "Py_GetVersion"))
+        pthread_once(&once, bind_symbols);
     return bound;
 }
 
