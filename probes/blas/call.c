@@ -1,50 +1,44 @@
 /* Decides whether a call of BLAS or LAPACK is an op, and records it. */
 #include "probes/blas/callers.h"
 #include "probes/blas/invocation.h"
+#include "probes/native/nesting.h"
 #include "runtime/device.h"
+#include "runtime/symbols.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
 
-/* The call that this thread is in. */
+/* The watched call. */
 static _Thread_local struct {
-    const struct registers *registers;
-    const void *return_address;
-    int depth; /* before it */
     struct call call;
-    volatile bool begun;
+    const struct binding *volatile binding; /* between call_begin and call_end */
 } running;
 
 static atomic_bool any_recorded;
 
 static void finish(const struct op_info *info)
 {
-    if (running.begun) {
-        running.begun = false;
+    if (running.binding) {
+        running.binding = NULL;
         call_end(&running.call, info);
     }
     running.call.op = NULL;
-    running.registers = NULL;
 }
 
-/* A signal handler may have jumped out of the middle of `call_begin` or `call_end`. */
+/* A signal handler may have jumped out of the middle of `call_end`. */
 static void abandon(void)
 {
-    if (!running.begun && call_nest(0) > running.depth)
-        call_nest(-1);
     op_leave(running.call.op);
     finish(NULL);
 }
 
-/* An error handler, a callback or a signal handler may have left the running call by longjmp or an exception.
- * Its frame is then below this one, or has been used again. */
-static bool is_nested(const struct registers *registers)
+/* A tail call, or a LAPACK of any name that calls BLAS. */
+static bool comes_from_running(const void *return_address)
 {
-    if (running.registers &&
-        (registers >= running.registers || running.registers->return_address != running.return_address))
-        abandon();
-    return running.registers != NULL;
+    const struct binding *binding = running.binding;
+    return binding &&
+           (symbol_is_ours(return_address) || caller_at(return_address, binding) == CALLER_LIBRARY);
 }
 
 /* As it is imported, NumPy tries its BLAS on two ones. And it copies arrays to and from LAPACK's layout, line
@@ -69,8 +63,18 @@ static void note_child(const struct hook *hook)
     call_end(&call, NULL);
 }
 
+/* For a call that is not watched, and so may leave no state behind. */
+static struct op *begin_apart(const char *name)
+{
+    struct op *op = op_begin();
+    if (op)
+        op_note_call(op, name);
+    return op;
+}
+
 /* False if it has not made the call. */
-static bool record(const struct binding *binding, struct registers *registers, int *program_errno)
+static bool record(const struct binding *binding, struct registers *registers, bool watched,
+                   int *program_errno)
 {
     static _Thread_local bool prepared;
     const struct hook *hook = binding->hook;
@@ -84,50 +88,71 @@ static bool record(const struct binding *binding, struct registers *registers, i
         prepared = true;
         any_recorded = true;
     }
-    running.call = call_begin();
-    running.begun = true;
-    struct op *op = running.call.op;
+    char mode[MAX_MODE];
+    struct op_info info = {.name = name_of(hook), .mode = mode};
+    if (watched) {
+        running.call = call_begin();
+        atomic_signal_fence(memory_order_seq_cst);
+        running.binding = binding;
+    }
+    struct op *op = watched ? running.call.op : begin_apart(info.name);
     if (!op)
         return false;
-    char mode[MAX_MODE];
     blas_library_mode(library, mode);
-    if (op_captured(op, name_of(hook)))
+    if (op_captured(op, info.name))
         op_capture_note(op, "layout", invocation.row_major ? "row-major" : "column-major");
     invocation_add_inputs(&invocation, op);
-    call_run(&running.call, name_of(hook), NULL, 0);
+    if (watched)
+        call_run(&running.call, info.name, NULL, 0);
 
     errno = *program_errno;
     blas_forward(registers, binding->real, invocation.stack_words);
     *program_errno = errno;
 
-    /* A callback that called BLAS from another stack has made this call look abandoned. */
-    if (running.registers == registers && invocation_add_outputs(&invocation, registers, op))
-        finish(&(struct op_info){.name = name_of(hook), .mode = mode});
+    if (watched && !nesting_is_watched(&registers->return_address)) {
+        watched = false;
+        op = begin_apart(info.name);
+        op_add_tensor(op, NULL, &(struct tensor_view){0}, (struct place){0}, OPERAND_UNCOVERED);
+        info.gap = "the inputs of a call that was suspended for one on another stack";
+    }
+    bool accepted = op && invocation_add_outputs(&invocation, registers, op);
+    if (watched) {
+        finish(accepted ? &info : NULL);
+    } else {
+        info.site = call_site_here(false);
+        op_end(op, accepted ? &info : NULL);
+    }
     return true;
+}
+
+/* False if it has not made the call. */
+static bool observe(const struct binding *binding, struct registers *registers, int *program_errno)
+{
+    const void *const *slot = &registers->return_address;
+    enum caller caller = caller_at(*slot, binding);
+    if (caller == CALLER_LIBRARY || comes_from_running(*slot))
+        return false;
+    enum nesting nesting = nesting_of(slot);
+    if (nesting == NESTING_NONE && op_enclosed()) {
+        note_child(binding->hook);
+        return false;
+    }
+    if (nesting == NESTING_INSIDE || caller == CALLER_FRAMEWORK ||
+        (caller == CALLER_NUMPY && is_numpys_own(binding->hook, registers)))
+        return false;
+    bool called = record(binding, registers, nesting_watch(slot, abandon), program_errno);
+    if (nesting_is_watched(slot))
+        finish(NULL);
+    nesting_end(slot);
+    return called;
 }
 
 void *blas_intercept(struct registers *registers)
 {
     const struct binding *binding = hook_binding();
-    if (is_nested(registers) || !probe_recording() || probe_paused() || probe_idle())
-        return binding->real;
     int program_errno = errno;
-    enum caller caller = caller_at(registers->return_address, binding);
-    bool called = false;
-    if (caller != CALLER_LIBRARY && op_enclosed()) {
-        note_child(binding->hook);
-    } else if (caller == CALLER_PROGRAM ||
-               (caller == CALLER_NUMPY && !is_numpys_own(binding->hook, registers))) {
-        running.depth = call_nest(0);
-        /* A signal handler's call may come between any two of these. */
-        do {
-            running.registers = registers;
-            running.return_address = registers->return_address;
-            atomic_signal_fence(memory_order_seq_cst);
-        } while (running.registers != registers);
-        called = record(binding, registers, &program_errno);
-        finish(NULL);
-    }
+    bool called =
+        probe_recording() && !probe_paused() && !probe_idle() && observe(binding, registers, &program_errno);
     errno = program_errno;
     return called ? NULL : binding->real;
 }

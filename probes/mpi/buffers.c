@@ -1,19 +1,15 @@
 #include "probes/mpi/buffers.h"
 
 #include "probes/mpi/clocks.h"
+#include "probes/native/readable.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     MOST_GATHERED_BYTES = 1 << 30,
     LONG_DOUBLE_BYTES = 10,
-    LONG_DOUBLE_PADDING = 6,
-    PAGE_BYTES = 4096,
-    KERNEL_SIGSET_BYTES = 8
+    LONG_DOUBLE_PADDING = 6
 };
 
 static const char invalid[] = "arguments that MPI is not known to accept";
@@ -80,19 +76,14 @@ void buffer_release(struct buffer *buffer, const struct mpi *mpi)
     *buffer = (struct buffer){0};
 }
 
-/* MPI may be handed a GPU's memory. The kernel reads the mask before it refuses the invalid request. */
-static bool is_readable(uintptr_t address)
-{
-    uintptr_t page = address & ~(uintptr_t)(PAGE_BYTES - 1);
-    return page && (syscall(SYS_rt_sigprocmask, -1, page, NULL, KERNEL_SIGSET_BYTES), errno == EINVAL);
-}
-
+/* MPI may be handed a GPU's memory. */
 static bool segment_is_readable(const struct segment *segment)
 {
     uintptr_t first = segment->address + (uintptr_t)segment->type.first_byte;
     uintptr_t last =
         first + (uintptr_t)((segment->count - 1) * segment->type.extent + segment->type.span - 1);
-    return is_readable(first) && (first / PAGE_BYTES == last / PAGE_BYTES || is_readable(last));
+    return page_is_readable(first / PAGE_BYTES) &&
+           (first / PAGE_BYTES == last / PAGE_BYTES || page_is_readable(last / PAGE_BYTES));
 }
 
 /* As many whole elements as hold `bytes`. */

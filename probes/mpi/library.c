@@ -2,6 +2,7 @@
 
 #include "runtime/device.h"
 #include "runtime/handles.h"
+#include "runtime/symbols.h"
 #include "util/hash.h"
 #include "util/text.h"
 
@@ -50,10 +51,11 @@ static const char *const internal_callers[] = {"mca_*",     "libmca_*",       "l
 int invoke(const struct invocation *call)
 {
     const uintptr_t *w = call->words;
-    call_nest(1);
+    if (nesting_watch(call->return_slot, NULL))
+        call_nest(1);
     int result = ((int (*)(WORD_PARAMETERS))call->binding->real)(w[0], w[1], w[2], w[3], w[4], w[5], w[6],
                                                                  w[7], w[8], w[9], w[10], w[11], w[12]);
-    call_nest(-1);
+    nesting_end(call->return_slot);
     return result;
 }
 
@@ -165,7 +167,7 @@ static bool is_internal(const void *caller)
         Dl_info info;
         int saved_errno = errno;
         const char *name = dladdr(caller, &info) && info.dli_fname ? basename(info.dli_fname) : "";
-        bool internal = false;
+        bool internal = symbol_is_ours(caller); /* by a tail call */
         for (size_t i = 0; i < COUNT_OF(internal_callers); i++)
             internal |= fnmatch(internal_callers[i], name, 0) == 0;
         *verdict = internal ? INTERNAL : PROGRAM;
@@ -176,7 +178,8 @@ static bool is_internal(const void *caller)
 
 struct mpi *mpi_for_program(const struct invocation *call)
 {
-    return call_inside() || is_internal(call->caller) ? NULL : mpi_of(call->binding);
+    return is_internal(*call->return_slot) || nesting_encloses(call->return_slot) ? NULL
+                                                                                  : mpi_of(call->binding);
 }
 
 mpi_handle handle_from_word(const struct mpi *mpi, uintptr_t word)

@@ -1,6 +1,7 @@
 /* The program's MPI library, in either of the two binary interfaces: Open MPI's or MPICH's. */
 #pragma once
 
+#include "probes/native/nesting.h"
 #include "runtime/hooks.h"
 
 #include <stddef.h>
@@ -74,7 +75,7 @@ struct mpi {
 /* A call as its wrapper got it. Past the function's own arguments lies whatever was on the stack. */
 struct invocation {
     const struct binding *binding;
-    const void *caller;
+    const void *const *return_slot;
     uintptr_t words[MOST_MPI_ARGUMENTS];
 };
 
@@ -83,7 +84,7 @@ struct invocation {
         uintptr_t w7, uintptr_t w8, uintptr_t w9, uintptr_t w10, uintptr_t w11, uintptr_t w12
 #define THIS_INVOCATION                                           \
     {                                                             \
-        hook_binding(), __builtin_return_address(0),              \
+        hook_binding(), RETURN_SLOT,                              \
         {                                                         \
             w0, w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 \
         }                                                         \

@@ -1,6 +1,5 @@
 /* Follows requests from their start to the call that completes them. */
 #include "probes/mpi/exchange.h"
-#include "runtime/device.h"
 #include "runtime/handles.h"
 
 #include <errno.h>
@@ -180,7 +179,7 @@ static int start(WORD_PARAMETERS)
     int position = (int)call.binding->hook->variant, count = position ? (int)w0 : 1, saved_errno = errno;
     for (int i = 0; mpi && call.words[position] && i < count; i++) {
         struct exchange *exchange = find(mpi, request_at(mpi, &call, position, i));
-        if (!exchange || !exchange->persistent || exchange->op || call_inside())
+        if (!exchange || !exchange->persistent || exchange->op || !mpi_for_program(&call))
             continue;
         exchange_begin(exchange);
         if (exchange->kind == EXCHANGE_SEND)

@@ -1,1 +1,1 @@
-probe_sources += files('modules.c', 'native.c', 'rules.c')
+probe_sources += files('modules.c', 'native.c', 'nesting.c', 'rules.c')

@@ -5,19 +5,17 @@
 #include "modules.h"
 #include "probes/python/cache.h"
 #include "probes/python/intern.h"
+#include "readable.h"
 #include "rules.h"
 #include "runtime/probe.h"
+#include "runtime/symbols.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     MAX_DEPTH = 96,
-    PAGE_BYTES = 4096,
-    KNOWN_PAGES = 32,
-    KERNEL_SIGSET_BYTES = 8
+    KNOWN_PAGES = 32
 };
 
 struct registers {
@@ -39,15 +37,11 @@ static _Thread_local struct walker {
     uintptr_t readable_pages[KNOWN_PAGES];
 } walker;
 
-/* Hand-written assembly and coroutines can have wrong rules, so the kernel tries each page first: it reads
- * the mask before it refuses the invalid request. */
+/* Hand-written assembly and coroutines can have wrong rules, so the kernel tries each page first. */
 static bool read_word(struct walker *thread, uintptr_t address, uintptr_t *word)
 {
     uintptr_t page = address / PAGE_BYTES, *known = &thread->readable_pages[page % KNOWN_PAGES];
-    if (page == 0 || address % sizeof *word)
-        return false;
-    if (*known != page &&
-        (syscall(SYS_rt_sigprocmask, -1, address, NULL, KERNEL_SIGSET_BYTES), errno != EINVAL))
+    if (page == 0 || address % sizeof *word || (*known != page && !page_is_readable(page)))
         return false;
     *known = page;
     *word = *(const uintptr_t *)address;
@@ -82,6 +76,32 @@ static bool step_out(struct walker *thread, const struct rule *rule, struct regi
                      &at->fp);
 }
 
+static inline __attribute__((always_inline)) struct registers registers_here(void)
+{
+    struct registers at;
+    __asm__ volatile("movq %%rbp, %0\nmovq %%rsp, %1\nleaq 0(%%rip), %2"
+                     : "=a"(at.fp), "=c"(at.sp), "=d"(at.pc));
+    return at;
+}
+
+/* Without the cache, which a signal may have interrupted. */
+enum nesting native_nesting_in(const void *const *slot)
+{
+    int saved_errno = errno;
+    struct registers at = registers_here();
+    bool followed = true, in_hook = false;
+    while (followed && at.sp <= (uintptr_t)slot) {
+        const struct module *module = module_at(at.pc);
+        const struct rule rule = rule_at(module ? module->frame_index : NULL, at.pc);
+        in_hook = symbol_is_ours((const void *)at.pc);
+        followed = step_out(&walker, &rule, &at);
+    }
+    errno = saved_errno;
+    if (!followed)
+        return NESTING_UNSURE;
+    return in_hook && at.sp == (uintptr_t)(slot + 1) ? NESTING_INSIDE : NESTING_NONE;
+}
+
 static void add_frame(struct stack *stack, const struct module *module, uintptr_t address)
 {
     stack->frames[stack->count].module = module;
@@ -93,9 +113,7 @@ static void add_frame(struct stack *stack, const struct module *module, uintptr_
  */
 static void walk(struct walker *thread, struct stack *stack)
 {
-    struct registers at;
-    __asm__ volatile("movq %%rbp, %0\nmovq %%rsp, %1\nleaq 0(%%rip), %2"
-                     : "=a"(at.fp), "=c"(at.sp), "=d"(at.pc));
+    struct registers at = registers_here();
     const struct module *module = NULL;
     bool reached_user = false;
     for (int depth = 0; depth < MAX_DEPTH && stack->count < CALL_SITE_MAX_ADDRESSES; depth++) {

@@ -55,12 +55,13 @@ static void record(const struct region *region)
 }
 
 /* False if there is nothing to learn from the region or to tell it. */
-static bool prepare(struct region *region, const struct binding *binding, const void *function)
+static bool prepare(struct region *region, const struct binding *binding, const void *function,
+                    const void *const *return_slot)
 {
     struct body *body = region->body = body_of(binding, function);
     if (!body || !body->team.size || !probe_recording())
         return false;
-    region->inside = call_inside();
+    region->inside = body->internal ? call_inside() : nesting_encloses(return_slot);
     return region->inside || !body->internal;
 }
 
@@ -90,7 +91,7 @@ static unsigned gnu_parallel(void (*function)(void *), void *data, long a, long 
 {
     const struct binding *binding = hook_binding();
     struct region region = {.data = data};
-    bool observed = prepare(&region, binding, function);
+    bool observed = prepare(&region, binding, function, RETURN_SLOT);
     __typeof__(&gnu_parallel) start = region.body ? region.body->start_region : binding->real;
     unsigned result;
     if (!observed)
@@ -133,7 +134,7 @@ static void llvm_fork(void *location, int32_t count, void *function, ...)
         region.words[i] = va_arg(arguments, void *);
     va_end(arguments);
 
-    bool observed = prepare(&region, binding, function);
+    bool observed = prepare(&region, binding, function, RETURN_SLOT);
     __typeof__(&llvm_fork) start = region.body ? region.body->start_region : binding->real;
     if (!observed) {
         call_with_words(start, words, region.word_count + 3);

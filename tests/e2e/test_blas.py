@@ -80,6 +80,42 @@ def test_invalid_idle_and_abandoned_calls_are_left_alone(nd, env):
     assert names(nd, trace)[:2] == ["cdotc", "zdotu"]
 
 
+@pytest.fixture(scope="module")
+def escapes(nd_module):
+    return build(nd_module, SOURCES / "escapes.c", "-fopenmp", "-Wl,-z,now", "-llapack", "-lblas")
+
+
+@pytest.mark.parametrize(
+    ("scene", "before"),
+    [
+        ("jump", []),
+        ("jump-to-region", ["cblas_dasum"]),
+        ("callback", ["dgees"]),
+        ("handler", ["cblas_dasum", "cblas_dasum", "dgees"]),
+        ("lower-stack", ["cblas_dasum", "dgees"]),
+        ("higher-stack", ["cblas_dasum", "dgees"]),
+    ],
+)
+def test_no_call_is_lost_to_one_that_was_left_or_suspended(nd, escapes, scene, before):
+    trace = nd.trace(escapes, scene, env=REFERENCE)
+    assert [name for name in names(nd, trace) if name != "omp parallel"] == [*before, "cblas_dasum"]
+
+
+def test_a_threads_first_call_leaves_no_dlerror(nd):
+    source = """
+        #include <cblas.h>
+        #include <dlfcn.h>
+        #include <pthread.h>
+        void *add(void *unused) { cblas_dasum(1, (double[]){1}, 1); return dlerror(); }
+        int main(void) {
+            pthread_t thread;
+            void *error = add(NULL);
+            return error || pthread_create(&thread, NULL, add, NULL) || pthread_join(thread, &error) || error;
+        }
+    """
+    assert names(nd, nd.trace(build(nd, source, "-lblas"), env=REFERENCE)) == ["cblas_dasum"] * 2
+
+
 @pytest.mark.parametrize("program", ["xblat1", "xblat2", "xblat3", "cblat1", "cblat2", "cblat3"])
 @pytest.mark.parametrize("letter", "sdcz" if LONG else "d")
 @pytest.mark.parametrize("env", [REFERENCE, OPENBLAS][: 1 + LONG])

@@ -174,3 +174,7 @@ def test_lammps_agrees_with_itself(open_mpi):
     )
     assert (report["verdict"], report["ops"]["uncovered"]) == ("identical", 0)
     assert report["ops"]["matched"] == report["ops"]["a"] > 500
+
+
+def test_calls_after_an_error_handler_has_jumped_away(open_mpi):
+    assert origin(open_mpi.fault("escape", ranks=(1, 1)))[:3] == ("MPI_Allreduce", 0, line("sum"))

@@ -1,5 +1,6 @@
 /* The argument names a scenario, and $VARIANT is 0 in one run and 1 in the other. */
 #include <mpi.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -104,6 +105,25 @@ static void one_sided(void)
     MPI_Win_free(&window);
 }
 
+static jmp_buf escape;
+
+static void leave(MPI_Comm *communicator, int *error, ...)
+{
+    longjmp(escape, 1);
+}
+
+/* As C++ handlers do with an exception. */
+static void go_on_after_an_error(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(leave, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    sum(1, WORLD);
+    if (!setjmp(escape))
+        MPI_Send(&rank, 1, MPI_INT, size, 0, WORLD);
+    sum(variant, WORLD);
+}
+
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
@@ -117,6 +137,8 @@ int main(int argc, char **argv)
         overlap();
     if (IS("wildcard") || IS("probe") || IS("waitany"))
         arrive(argv[1]);
+    if (IS("escape"))
+        go_on_after_an_error();
     if (IS("vectors"))
         vectors();
     if (IS("series") || IS("exact"))
