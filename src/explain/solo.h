@@ -1,4 +1,4 @@
-/* Runs an origin's op alone, on the inputs that it had, and writes a reproducer; see docs/reproducers.md. */
+/* Runs an origin's op alone, on the inputs that it had, and writes a reproducer; see docs/explain.md. */
 #pragma once
 
 #include "explain/capture.h"
