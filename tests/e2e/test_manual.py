@@ -131,5 +131,6 @@ def test_the_pages_that_the_code_names_exist():
 
 def test_every_cause_has_its_row():
     kinds = set(re.findall(r'X\(CAUSE_\w+, "([a-z-]+)"', (ROOT / "bisect/finding.h").read_text()))
-    rows = set(re.findall(r"^\| `([a-z-]+)` \|.*\|.*\|", prose("docs/causes.md"), re.MULTILINE))
+    tables = prose("docs/causes.md").partition("## None of these")[0]
+    rows = set(re.findall(r"^\| `([a-z-]+)` \|.*\|.*\|", tables, re.MULTILINE))
     assert kinds == rows | {"unknown"}
