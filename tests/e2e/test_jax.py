@@ -216,3 +216,19 @@ def test_two_processes(nd, python):
     assert (report["verdict"], report["steps"], report["ops"]["uncovered"]) == ("identical", 3, 0)
     origin = nd.diff(first, run(FAULT="1,1"))["first"]
     assert (origin["rank"], origin["step"], origin["kind"]) == (1, 1, "entered")
+
+
+@pytest.mark.long
+def test_a_function_s_name_is_one_word_of_the_command_that_replays_it(nd, python):
+    program = """
+        import jax, numpy as np
+        x = np.random.default_rng(0).random(4096, np.float32)
+        f = lambda x, y: x - x * y
+        f.__name__ = "a;b"
+        print(np.asarray(jax.jit(f)(x, x[::-1])).sum())
+    """
+    a, b = (
+        nd.trace(python, nd.write("named.py", program), env=CPU | {"XLA_FLAGS": f"--xla_cpu_max_isa={isa}"})
+        for isa in ("AVX2", "SSE4_2")
+    )
+    assert "--replay 'a;b' " in nd.diff(a, b)["fix"]["text"]
