@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
 enum {
     MAX_DEPTH = 16,
@@ -52,12 +51,7 @@ const struct call_site *scope_apply(const struct call_site *site)
     const struct call_site *scoped = cache_get(key);
     if (!scoped) {
         int saved_errno = errno;
-        struct call_site copy;
-        memset(&copy, 0, sizeof copy);
-        if (site)
-            memcpy(&copy, site, sizeof copy);
-        copy.layer = path;
-        cache_put(key, scoped = intern_bytes(&copy, sizeof copy, NULL));
+        cache_put(key, scoped = site_in_layer(site, path));
         errno = saved_errno;
     }
     return scoped ? scoped : site;

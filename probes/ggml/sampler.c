@@ -22,7 +22,10 @@ static void add_inputs(struct op *op, struct hooked_library *library, const void
     const int64_t count = (int64_t)candidates->count, stride = sizeof(struct candidate) / sizeof(float);
     const struct tensor_view logits = {&candidates->items->logit, DTYPE_FLOAT32, 1, &count, &stride};
     op_add_tensor(op, "logits", &logits, (struct place){0}, 0);
-    seed_function *get_seed = (seed_function *)hook_find(library, "llama_sampler_get_seed");
+    static _Thread_local const struct hooked_library *asked;
+    static _Thread_local seed_function *get_seed;
+    if (library != asked)
+        get_seed = (seed_function *)hook_find(asked = library, "llama_sampler_get_seed");
     if (get_seed)
         op_add_generator(op, 0, get_seed(sampler), 0, 0);
 }

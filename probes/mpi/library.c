@@ -2,14 +2,13 @@
 
 #include "runtime/device.h"
 #include "runtime/handles.h"
-#include "runtime/symbols.h"
 #include "util/hash.h"
+#include "util/patterns.h"
 #include "util/text.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -110,9 +109,8 @@ static void note_variables(void)
         char name[128];
         int length = (int)strcspn(*entry, "=");
         snprintf(name, sizeof name, "%.*s", length, *entry);
-        for (size_t i = 0; i < COUNT_OF(numeric_variables) && (*entry)[length]; i++)
-            if (fnmatch(numeric_variables[i], name, 0) == 0)
-                probe_note_variable(name, *entry + length + 1);
+        if ((*entry)[length] && MATCHES_ANY(numeric_variables, name))
+            probe_note_variable(name, *entry + length + 1);
     }
 }
 
@@ -167,10 +165,7 @@ static bool is_internal(const void *caller)
         Dl_info info;
         int saved_errno = errno;
         const char *name = dladdr(caller, &info) && info.dli_fname ? basename(info.dli_fname) : "";
-        bool internal = symbol_is_ours(caller); /* by a tail call */
-        for (size_t i = 0; i < COUNT_OF(internal_callers); i++)
-            internal |= fnmatch(internal_callers[i], name, 0) == 0;
-        *verdict = internal ? INTERNAL : PROGRAM;
+        *verdict = MATCHES_ANY(internal_callers, name) ? INTERNAL : PROGRAM;
         errno = saved_errno;
     }
     return verdict && *verdict == INTERNAL;

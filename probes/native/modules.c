@@ -5,11 +5,11 @@
 #include "runtime/symbols.h"
 #include "util/build_id.h"
 #include "util/hash.h"
+#include "util/patterns.h"
 #include "util/text.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <link.h>
 #include <stdatomic.h>
@@ -123,17 +123,9 @@ static bool find_loaded(uintptr_t address, struct loaded *loaded)
            dl_iterate_phdr(match_address, &(struct search){address, loaded});
 }
 
-static bool matches(const char *path, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], basename(path), 0) == 0)
-            return true;
-    return false;
-}
-
 static bool is_system(const char *path)
 {
-    return matches(path, system_modules, COUNT_OF(system_modules));
+    return MATCHES_ANY(system_modules, basename(path));
 }
 
 static bool is_library(const char *path, bool is_program)
@@ -141,7 +133,7 @@ static bool is_library(const char *path, bool is_program)
     for (size_t i = 0; !is_program && i < COUNT_OF(library_folders); i++)
         if (strstr(path, library_folders[i]))
             return true;
-    return is_system(path) || matches(path, library_modules, COUNT_OF(library_modules));
+    return is_system(path) || MATCHES_ANY(library_modules, basename(path));
 }
 
 static const char *real_path(const struct loaded *loaded)

@@ -4,10 +4,10 @@
 #include "runtime/handles.h"
 #include "runtime/symbols.h"
 #include "util/hash.h"
+#include "util/patterns.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 
 static const char *const observed_libraries[] = {
@@ -20,11 +20,8 @@ static struct handles bodies;
 static bool is_internal(const void *function)
 {
     Dl_info info;
-    const char *name = dladdr(function, &info) && info.dli_fname ? basename(info.dli_fname) : "";
-    for (size_t i = 0; i < COUNT_OF(observed_libraries); i++)
-        if (fnmatch(observed_libraries[i], name, 0) == 0)
-            return true;
-    return false;
+    return dladdr(function, &info) && info.dli_fname &&
+           MATCHES_ANY(observed_libraries, basename(info.dli_fname));
 }
 
 /* Wheels bring copies of the runtime, and a body that asks another copy for its share of a loop does all of

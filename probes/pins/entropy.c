@@ -5,11 +5,11 @@
 #include "runtime/stacks.h"
 #include "runtime/symbols.h"
 #include "util/hash.h"
+#include "util/patterns.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
@@ -57,13 +57,6 @@ static const char *const not_the_users[] = {"/bin/*",
 
 static time_t started;
 
-static bool matches(const char *text, const char *const *patterns, size_t count)
-{
-    while (count > 0 && fnmatch(patterns[count - 1], text, 0) != 0)
-        count--;
-    return count > 0;
-}
-
 static bool has_symbol(const struct link_map *object, const char *name)
 {
     uintptr_t names = 0, size = 0;
@@ -82,9 +75,9 @@ static enum owner find_owner(const struct link_map *object)
     const char *path = *object->l_name ? object->l_name : program;
     if (path == program && readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         return OWNER_OTHER;
-    if (matches(basename(path), samplers, COUNT_OF(samplers)))
+    if (MATCHES_ANY(samplers, basename(path)))
         return OWNER_SAMPLER;
-    if (matches(path, not_the_users, COUNT_OF(not_the_users)) || has_symbol(object, "Py_Initialize"))
+    if (MATCHES_ANY(not_the_users, path) || has_symbol(object, "Py_Initialize"))
         return OWNER_OTHER;
     /* Code that opens sockets may hold a TLS library, or name its peers. */
     if (has_symbol(object, "socket"))

@@ -204,14 +204,8 @@ bool files_add_user_frames(struct call_site *site, PyObject *frames)
         if (!py.PyArg_ParseTuple(py.PyList_GetItem(frames, i), "Usi", &path, &function, &line))
             return false;
         struct source_file file = files_identify(path, py._Py_NoneStruct);
-        if (!file.user || !file.name || !(function = intern_text(function)))
-            continue;
-        /* Field by field, because interning compares the padding too. */
-        struct frame *frame = &site->frames[site->frame_count++];
-        frame->file = file.name;
-        frame->function = function;
-        frame->line = line > 0 ? line : 0;
-        frame->user = true;
+        if (file.user && file.name && (function = intern_text(function)))
+            site_add_frame(site, file.name, function, line, true);
     }
     return true;
 }

@@ -65,3 +65,15 @@ bool intern_scarce(void)
 {
     return atomic_load_explicit(&words_used, memory_order_relaxed) > ARENA_WORDS / 4 * 3;
 }
+
+const struct call_site *site_in_layer(const struct call_site *site, const char *layer)
+{
+    if (layer == (site ? site->layer : NULL))
+        return site;
+    struct call_site moved;
+    memset(&moved, 0, sizeof moved);
+    if (site)
+        memcpy(&moved, site, sizeof moved);
+    moved.layer = layer;
+    return intern_bytes(&moved, sizeof moved, NULL);
+}

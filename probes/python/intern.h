@@ -2,6 +2,8 @@
  * capacity. */
 #pragma once
 
+#include "trace/op.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -13,3 +15,17 @@ const char *intern_text(const char *text);
 
 /* Whether so little room is left that it should be kept for source lines. */
 bool intern_scarce(void);
+
+/* Field by field, into a site that was zeroed, because interning compares the padding too. */
+static inline void site_add_frame(struct call_site *site, const char *file, const char *function, int line,
+                                  bool user)
+{
+    struct frame *frame = &site->frames[site->frame_count++];
+    frame->file = file;
+    frame->function = function;
+    frame->line = line > 0 ? line : 0;
+    frame->user = user;
+}
+
+/* The frames of `site` in another layer, interned. Either may be NULL. */
+const struct call_site *site_in_layer(const struct call_site *site, const char *layer);

@@ -32,16 +32,6 @@ static bool select_frame(struct selection *selection, const char *file, bool use
     return true;
 }
 
-/* Field by field, into a site that was zeroed, because interning compares the padding too. */
-static void add_frame(struct call_site *site, const char *file, const char *function, int line, bool user)
-{
-    struct frame *frame = &site->frames[site->frame_count++];
-    frame->file = file;
-    frame->function = function;
-    frame->line = line > 0 ? line : 0;
-    frame->user = user;
-}
-
 struct stack {
     struct selection selection;
     struct {
@@ -95,7 +85,7 @@ static const struct call_site *make_site(const struct stack *stack, const char *
     for (int i = 0; i < stack->selection.frames; i++) {
         const struct function *function = stack->frames[i].function;
         int line = py.PyCode_Addr2Line(stack->frames[i].code, stack->frames[i].position);
-        add_frame(&site, function->file, function->name, line, function->user);
+        site_add_frame(&site, function->file, function->name, line, function->user);
     }
     return intern_bytes(&site, sizeof site, NULL);
 }
@@ -136,7 +126,7 @@ static void add_frame_object(struct call_site *site, struct selection *selection
         struct source_file file = files_identify(path, globals);
         const char *function = intern_text(python_text(name, text, sizeof text));
         if (file.name && function && select_frame(selection, file.name, file.user))
-            add_frame(site, file.name, function, py.PyFrame_GetLineNumber(frame), file.user);
+            site_add_frame(site, file.name, function, py.PyFrame_GetLineNumber(frame), file.user);
     }
     py.PyErr_Clear();
     py.Py_DecRef(globals);

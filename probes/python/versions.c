@@ -2,10 +2,10 @@
 
 #include "files.h"
 #include "runtime/probe.h"
+#include "util/patterns.h"
 
 #include <ctype.h>
 #include <dirent.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -95,15 +95,12 @@ static bool note_package(char *entry)
     for (char *letter = entry; *letter; letter++)
         *letter = (char)(*letter == '_' ? '-' : tolower((unsigned char)*letter));
 
-    for (size_t i = 0; i < sizeof numeric_packages / sizeof *numeric_packages; i++) {
-        if (fnmatch(numeric_packages[i], entry, 0) == 0) {
-            char key[sizeof "package." + NAME_MAX];
-            snprintf(key, sizeof key, "package.%s", entry);
-            probe_note(key, version);
-            return true;
-        }
-    }
-    return false;
+    if (!MATCHES_ANY(numeric_packages, entry))
+        return false;
+    char key[sizeof "package." + NAME_MAX];
+    snprintf(key, sizeof key, "package.%s", entry);
+    probe_note(key, version);
+    return true;
 }
 
 /* Returns whether a numeric package is installed there. A source tree has only an egg-info. */

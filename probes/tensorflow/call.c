@@ -1,5 +1,6 @@
 #include "probes/tensorflow/call.h"
 
+#include "probes/python/intern.h"
 #include "probes/tensorflow/arguments.h"
 #include "probes/tensorflow/context.h"
 #include "probes/tensorflow/gpu.h"

@@ -1,5 +1,6 @@
 #include "probes/tensorflow/graphs.h"
 
+#include "probes/python/intern.h"
 #include "probes/tensorflow/callees.h"
 #include "probes/tensorflow/names.h"
 #include "probes/tensorflow/table.h"

@@ -1,5 +1,7 @@
 #include "probes/tensorflow/inspect.h"
 
+#include "runtime/symbols.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,7 +11,6 @@
 
 struct library_search {
     int skip;
-    const char *wanted;
     char path[PATH_MAX];
 };
 
@@ -17,54 +18,34 @@ static int match_library(struct dl_phdr_info *library, size_t size, void *data)
 {
     (void)size;
     struct library_search *search = data;
-    if (!library->dlpi_name[0] || !strstr(library->dlpi_name, search->wanted) || search->skip-- > 0)
+    if (!strstr(library->dlpi_name, "/libtensorflow") || search->skip-- > 0)
         return 0;
     snprintf(search->path, sizeof search->path, "%s", library->dlpi_name);
     return 1;
 }
 
-static bool is_ours(const void *symbol)
-{
-    static const char here;
-    Dl_info ours, theirs;
-    return dladdr(&here, &ours) && dladdr(symbol, &theirs) && ours.dli_fbase == theirs.dli_fbase;
-}
-
 /* One library per walk, since dlopen must not be called while the walk holds the loader's lock. */
-static void *find_in_libraries(const char *wanted, const char *name, bool may_be_ours)
+void *find_symbol(const char *name)
 {
     for (int index = 0;; index++) {
-        struct library_search search = {.skip = index, .wanted = wanted};
+        struct library_search search = {.skip = index};
         if (!dl_iterate_phdr(match_library, &search))
-            return NULL;
+            return symbol_in(RTLD_NEXT, name);
         void *library = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
         if (!library)
             continue;
-        void *symbol = dlsym(library, name);
+        void *symbol = symbol_in(library, name);
         dlclose(library);
-        if (symbol && !(may_be_ours && is_ours(symbol)))
+        if (symbol)
             return symbol;
     }
 }
 
-void *find_symbol(const char *name)
-{
-    void *symbol = find_in_libraries("/libtensorflow", name, false);
-    if (!symbol)
-        symbol = dlsym(RTLD_NEXT, name);
-    dlerror();
-    return symbol;
-}
-
 void *find_original(const char *name)
 {
-    void *symbol = dlsym(RTLD_NEXT, name);
-    if (!symbol)
-        symbol = find_symbol(name);
-    if (!symbol)
-        symbol = find_in_libraries("", name, true);
-    dlerror();
-    return symbol;
+    void *symbol = symbol_in(RTLD_NEXT, name);
+    symbol = symbol ? symbol : find_symbol(name);
+    return symbol ? symbol : symbol_anywhere(name, NULL);
 }
 
 bool find_symbol_name(const void *address, const char *prefix, char *name, size_t size)

@@ -91,13 +91,8 @@ static void add_frame(struct call_site *site, PyObject *path, PyObject *globals,
     if (!python_is(path, py.PyUnicode_Type))
         return;
     struct source_file file = files_identify(path, globals);
-    if (!file.name || !(file.user || site->frame_count == 0) || !(function = intern_text(function)))
-        return;
-    struct frame *frame = &site->frames[site->frame_count++];
-    frame->file = file.name;
-    frame->function = function;
-    frame->line = line;
-    frame->user = file.user;
+    if (file.name && (file.user || site->frame_count == 0) && (function = intern_text(function)))
+        site_add_frame(site, file.name, function, line, file.user);
 }
 
 static void add_original_frame(struct call_site *site, PyObject *frame, PyObject *map)
@@ -151,16 +146,4 @@ void caller_here(struct caller *caller)
     if (read_roles(caller) && caller->origin.site)
         caller->origin.site = original_site(caller->origin.site);
     python_leave(&visit);
-}
-
-const struct call_site *site_in_layer(const struct call_site *site, const char *layer)
-{
-    if (layer == (site ? site->layer : NULL))
-        return site;
-    struct call_site moved;
-    memset(&moved, 0, sizeof moved);
-    if (site)
-        memcpy(&moved, site, sizeof moved);
-    moved.layer = layer;
-    return intern_bytes(&moved, sizeof moved, NULL);
 }

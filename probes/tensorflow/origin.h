@@ -35,9 +35,6 @@ struct caller {
 /* Takes the interpreter's lock, so the thread must hold none of TensorFlow's. */
 void caller_here(struct caller *caller);
 
-/* The frames of `site` in another layer. Either may be NULL. */
-const struct call_site *site_in_layer(const struct call_site *site, const char *layer);
-
 /* The innermost frame of the user's own code, or NULL. */
 static inline const struct frame *site_user_frame(const struct call_site *site)
 {
