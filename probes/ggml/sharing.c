@@ -56,6 +56,7 @@ static void share(part_function *work, void *context, unsigned parts)
         __builtin_ia32_pause();
     while (job.unfinished > 0)
         sched_yield();
+    job.context = NULL;
     job.taken = false;
 }
 
