@@ -1,6 +1,7 @@
 /* Traces that hold a part of their runs: what two of them have in common, and what that cannot show. */
 #include "bisect/conclusions.h"
 #include "trace/resumed.h"
+#include "util/words.h"
 
 static const char before_window[] = "before the window";
 
@@ -12,6 +13,32 @@ static bool refuse(struct finding *finding, const char *why)
     finding_doubt(finding, "%s: A was recorded with %s, and B with %s", why, options[SIDE_A],
                   options[SIDE_B]);
     return false;
+}
+
+/* The other run may have ended at the checkpoint. */
+static bool resumes_too_late(struct finding *finding)
+{
+    enum side side;
+    const char *resumed = finding_resumed(finding, &side);
+    uint32_t steps = finding->coverage[!side].steps;
+    if (!resumed || strtoul(resumed, NULL, 10) < steps)
+        return false;
+    finding_doubt(finding,
+                  "the runs have no step in common: %s resumed at step %s, and %s ends after %s; trace a run "
+                  "that goes on past the checkpoint",
+                  side_name(side), resumed, side_name(!side), words_count(&finding->arena, steps, "step"));
+    return true;
+}
+
+/* Steps that only one run makes may all lie between two digests. */
+static void doubt_lengths(struct finding *finding)
+{
+    const struct extent *extent = &finding->extent;
+    uint32_t a = finding->coverage[SIDE_A].steps, b = finding->coverage[SIDE_B].steps, fewer = a < b ? a : b;
+    if (a != b && a / extent->every == b / extent->every && fewer < finding->step_limit &&
+        finding->reasons.count == 0 && !trace_stopped_at_steps(finding->traces[a < b ? SIDE_A : SIDE_B]))
+        finding_doubt(finding, "run A makes %u updates and run B %u, and those of only one were not digested",
+                      a, b);
 }
 
 bool extents_meet(struct finding *finding)
@@ -32,6 +59,8 @@ bool extents_meet(struct finding *finding)
     }
     if (common->first_step > common->last_step)
         return refuse(finding, "the traces have no step in common");
+    if (resumes_too_late(finding))
+        return false;
     if (common->detail == DETAIL_STEP && finding->tolerance > 0)
         return refuse(finding, "--tolerance needs ops, and not digests of steps");
     for (int side = 0; side < SIDES; side++) {
@@ -43,7 +72,40 @@ bool extents_meet(struct finding *finding)
     if (!finding->traces[SIDE_A]->whole && common->last_step != NO_LAST_STEP &&
         common->last_step < finding->step_limit)
         finding->step_limit = common->last_step + 1;
+    doubt_lengths(finding);
     return true;
+}
+
+/* Whether an optimizer updates that memory, and `reader` is the first op of the window to touch it. */
+static bool is_carried_in(const struct op_ref *reader, uint64_t storage, uint32_t first_step)
+{
+    const struct trace_file *process = reader->process;
+    for (size_t i = 0; storage && process->ops_left_out == 0 && i < process->ops.count; i++) {
+        const struct traced_op *op = &process->ops.items[i];
+        for (uint32_t j = 0; op->step >= first_step && j < op->operand_count; j++) {
+            if (op->operands[j].storage != storage)
+                continue;
+            if (op->order < reader->op->order)
+                return false;
+            if (op->info->phase == PHASE_OPTIMIZER && operand_written(&op->operands[j]))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Of several optimizers, one's weights may rest in the window's first step. */
+static bool reads_older_state(const struct origin *origin, uint32_t first_step)
+{
+    const struct traced_op *op = origin->at.op, *other = origin->counterpart.op;
+    if (origin->kind != ORIGIN_ENTERED || !other || other->operand_count != op->operand_count)
+        return false;
+    for (uint32_t i = 0; i < op->operand_count; i++)
+        if (!operand_written(&op->operands[i]) &&
+            operand_content(&op->operands[i]) != operand_content(&other->operands[i]) &&
+            is_carried_in(&origin->at, op->operands[i].storage, first_step))
+            return true;
+    return false;
 }
 
 /* Which unrecorded work may have made the difference, or NULL. */
@@ -56,7 +118,10 @@ static const char *find_blind_spot(const struct extent *extent, const struct ori
         return NULL;
     if (extent_filters_ops(extent))
         return "in an op that the filter left out";
-    return extent->first_step > 0 && origin->at.step <= extent->first_step ? before_window : NULL;
+    return extent->first_step > 0 &&
+                   (origin->at.step <= extent->first_step || reads_older_state(origin, extent->first_step))
+               ? before_window
+               : NULL;
 }
 
 const char *finding_resumed(const struct finding *finding, enum side *side)
@@ -72,13 +137,14 @@ void extents_qualify(struct finding *finding)
         const char *blind_spot = find_blind_spot(&finding->extent, origin);
         enum side side = SIDE_B;
         const char *resumed = finding_resumed(finding, &side);
-        if (blind_spot == before_window && resumed && strtoul(resumed, NULL, 10) == origin->at.step) {
+        if (blind_spot == before_window && resumed &&
+            strtoul(resumed, NULL, 10) == finding->extent.first_step) {
             origin->cause = CAUSE_STATE;
             origin->evidence.count = origin->entries.count = 0;
             LIST_ADD(origin->evidence,
                      arena_format(&finding->arena,
-                                  "run %s resumed in this step, and did not begin it with what run %s had",
-                                  side_name(side), side_name(!side)));
+                                  "run %s resumed in step %s, and did not begin it with what run %s had",
+                                  side_name(side), resumed, side_name(!side)));
             origin->fix = "save all that a step leaves for the next, and restore it: the optimizer, the "
                           "schedule, the generators and the place in the data";
         } else if (blind_spot) {
@@ -87,7 +153,19 @@ void extents_qualify(struct finding *finding)
             origin->evidence.count = origin->entries.count = 0;
             LIST_ADD(origin->evidence,
                      arena_format(&finding->arena, "the difference may have arisen %s", blind_spot));
-            origin->fix = "record more of both runs";
+            origin->fix =
+                blind_spot == before_window ? "trace both runs again with a --window that opens earlier"
+                : extent_filters_ops(&finding->extent)
+                    ? "trace both runs again without --ops and --layers; a --window around this step keeps "
+                      "that small"
+                    : "trace both runs again without --ranks; a --window around this step keeps that small";
+        } else if (finding->extent.first_step > 0 && !resumed && origin->kind == ORIGIN_ENTERED &&
+                   origin->cause == CAUSE_INPUT_DATA && origin->entries.count == 0 &&
+                   !op_is_record(origin->at.op) && !op_is_native(origin->at.op)) {
+            LIST_ADD(origin->evidence, arena_format(&finding->arena,
+                                                    "an op before step %u, or in a loader's worker, may have "
+                                                    "made it: traces without a window would show that",
+                                                    finding->extent.first_step));
         } else if (finding->extent.detail == DETAIL_OUTPUTS && origin->kind == ORIGIN_COMPUTED &&
                    origin->cause == CAUSE_UNKNOWN) {
             LIST_ADD(origin->evidence,

@@ -79,6 +79,7 @@ struct measurement {
 /* The commands that capture the first origin, for a user to run. */
 struct plan {
     const char *obstacle; /* why there are none, or NULL */
+    bool finds_op;        /* they record a window of ops, and capture nothing yet */
     const char *selectors[2];
     const char *launched[2], *preloaded[2];
     const char *comparison; /* NULL if there is no plan */

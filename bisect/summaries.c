@@ -24,6 +24,7 @@ struct tally {
     unsigned present, differing[SIDES]; /* sets of parts; the second is of the first's step */
     size_t agreeing;                    /* operands */
     int64_t first_steps[PARTS];
+    uint32_t earliest; /* the position of a lone item in the first's step */
 };
 
 static int by_step(const void *left, const void *right)
@@ -81,6 +82,8 @@ static void count_lone(struct tally *tally, const struct item *item)
     if (item->part == PART_GENERATOR || (first && first->step != item->event->step))
         return;
     tally->differing[item->event->side] |= 1U << item->part;
+    if (!first || item->event->position < tally->earliest)
+        tally->earliest = item->event->position;
     if (!first || comes_first(item, &tally->first))
         tally->first = *item;
 }
@@ -112,25 +115,59 @@ static const char *name_parts(struct arena *arena, unsigned parts)
     return text;
 }
 
+static const char *describe_difference(struct finding *finding, const struct tally *tally, bool lone)
+{
+    struct arena *arena = &finding->arena;
+    uint32_t a = finding->coverage[SIDE_A].steps, b = finding->coverage[SIDE_B].steps,
+             step = tally->first.event->step, every = finding->extent.every;
+    const char *parts = name_parts(arena, tally->differing[SIDE_A] | tally->differing[SIDE_B]);
+    if (a == 0 && b == 0)
+        return arena_format(arena,
+                            "the runs differ in %s; they have no steps, which an optimizer or a call of "
+                            "ndbisect_step would mark",
+                            parts);
+    if (lone && a != b && step >= (a < b ? a : b))
+        return arena_format(arena, "run A makes %u updates and run B %u", a, b);
+    if (every > 1)
+        return arena_format(
+            arena,
+            "this is the first digested step to differ, in %s; the runs may have parted from step %u on",
+            parts, step - step % every);
+    return arena_format(arena, "this step is the first to differ, in %s", parts);
+}
+
+static const char *describe_next(struct finding *finding, uint32_t step)
+{
+    uint32_t every = finding->extent.every;
+    enum side side;
+    if (finding_resumed(finding, &side))
+        return "trace both runs again at --detail op, as far as this step";
+    if (finding->coverage[SIDE_A].steps == 0 && finding->coverage[SIDE_B].steps == 0)
+        return "`ndbisect explain` reruns them op by op; or trace both again without --detail";
+    return arena_format(&finding->arena,
+                        "`ndbisect explain` finds the op by reruns; or trace both runs again with --window "
+                        "%u-%u --steps %u, and without --detail",
+                        step > every ? step - every : 0, step + 1, step + 2);
+}
+
 static void add_origin(struct finding *finding, const struct tally *tally, size_t agreeing)
 {
     const struct event *event = tally->first.event;
     bool lone = !tally->differing[!event->side];
     int64_t weights = tally->first_steps[PART_WEIGHTS], generator = tally->first_steps[PART_GENERATOR];
+    /* Where no weights were digested, it would be said to reach the loss and not them. */
+    int64_t loss = tally->present >> PART_WEIGHTS & 1 ? tally->first_steps[PART_LOSS] : -1;
     struct origin origin = {
         .kind = lone ? ORIGIN_STRUCTURE : ORIGIN_ENTERED,
         .at = event_ref(event),
         .in_one_run = lone,
         .agreeing_before = agreeing,
         .distance = NO_DISTANCE,
-        .spread = {weights >= 0 ? REACH_WEIGHTS : REACH_RESULT, weights, tally->first_steps[PART_LOSS], -1},
+        .spread = {weights >= 0 ? REACH_WEIGHTS : REACH_RESULT, weights, loss, -1},
         .subject.obstacle = "the traces hold only digests of steps",
-        .fix = "`ndbisect explain` reruns that step op by op; or trace both runs again with a --window "
-               "around it",
+        .fix = describe_next(finding, event->step),
     };
-    LIST_ADD(origin.evidence,
-             arena_format(&finding->arena, "this step is the first to differ, in %s",
-                          name_parts(&finding->arena, tally->differing[SIDE_A] | tally->differing[SIDE_B])));
+    LIST_ADD(origin.evidence, describe_difference(finding, tally, lone));
     if (generator >= 0 && generator <= event->step)
         LIST_ADD(origin.evidence,
                  arena_format(&finding->arena, "the default generator differs from step %u on",
@@ -161,7 +198,7 @@ void summaries_compare(struct finding *finding, const struct graph *graph)
     finding->matched = tally.first.event ? graph->runs[SIDE_A].count : finding->agreeing;
     finding->digested = name_parts(&finding->arena, tally.present);
     if (tally.first.event)
-        add_origin(finding, &tally, finding->agreeing);
+        add_origin(finding, &tally, finding->steps > 0 ? finding->agreeing : tally.earliest);
     else if (tally.agreeing == 0)
         finding_doubt(finding, "no batch, loss or weight was found to digest: use --detail op");
     for (int side = 0; side < SIDES; side++)

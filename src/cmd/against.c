@@ -9,6 +9,7 @@
 #include "job/variables.h"
 #include "report/terminal.h"
 #include "trace/captures.h"
+#include "util/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -35,6 +36,29 @@ bool against_begin(struct against *against, struct options *options, struct erro
     if (!options->steps && steps > 0 && steps <= INT_MAX)
         options->steps = (long)steps;
     return true;
+}
+
+bool against_can_compare(const struct against *against, struct error *error)
+{
+    const struct trace *earlier = against->comparison.traces[SIDE_A];
+    struct extent stored, own;
+    trace_extent(earlier, &stored);
+    if (!extent_from_environment(&own, error))
+        return false;
+    bool alike = (stored.detail == DETAIL_STEP) == (own.detail == DETAIL_STEP) &&
+                 stored.first_step <= own.last_step && own.first_step <= stored.last_step;
+    for (int i = 0; i < EXTENT_SETTINGS; i++)
+        alike &= i == EXTENT_DETAIL || i == EXTENT_WINDOW || texts_equal(stored.texts[i], own.texts[i]);
+    const char *pins = trace_note(earlier, "env." VARIABLE_PIN), *own_pins = getenv(VARIABLE_PIN);
+    if (alike && pins && *pins && !(own_pins && *own_pins))
+        print_message("%s was recorded with --pin %s, and this run has no pins", earlier->path, pins);
+    struct arena arena = {0};
+    if (!alike)
+        error_set(error, "a run with %s cannot be compared with %s, which was recorded with %s",
+                  describe_extent_options(&arena, &own), earlier->path,
+                  describe_extent_options(&arena, &stored));
+    arena_free(&arena);
+    return alike;
 }
 
 static bool matters(const struct finding *finding)
@@ -148,7 +172,8 @@ int against_conclude(struct against *against, const struct options *options)
     if (against->stopped)
         print_message("stopped the command, which has parted from %s", options->texts[OPTION_AGAINST]);
     against_free(against);
-    against->comparison.purpose.for_experiments = true;
+    against->comparison.purpose =
+        (struct purpose){.for_experiments = true, .may_have_resumed = true, .is_gate = true};
     if (!comparison_stream(&against->comparison, options->texts[OPTION_AGAINST], against->directory,
                            &settings, &error)) {
         print_message("%s", error.message);

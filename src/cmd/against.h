@@ -17,6 +17,9 @@ struct against {
 /* Reads the earlier trace. Where nothing else is asked for, the run is recorded as that was, and as far. */
 bool against_begin(struct against *against, struct options *options, struct error *error);
 
+/* Once the options are in the environment: fails if they rule out a comparison, before the run is wasted. */
+bool against_can_compare(const struct against *against, struct error *error);
+
 /* For a run_request's `should_stop`. */
 bool against_has_diverged(void *against);
 

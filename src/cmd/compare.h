@@ -27,6 +27,7 @@ struct comparison {
         bool still_running;   /* B does, so that it does less says nothing; no progress is shown */
         bool
             may_have_resumed; /* the user gave two runs, of which one may begin where the other had come to */
+        bool is_gate;         /* so a run that seems to have resumed is only said to, and never aligned */
     } purpose;
 };
 

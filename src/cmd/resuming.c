@@ -69,8 +69,13 @@ static void align_unasked(struct comparison *comparison)
     if (step == 0)
         return;
     struct arena *arena = &comparison->traces[side]->arena;
-    if (found == RESUMED_SURELY && !one_command(comparison->traces) &&
-        resumed_renumber(comparison->traces[side], step, &ignored))
+    if (comparison->purpose.is_gate)
+        comparison->hint = arena_format(arena,
+                                        "Run %s begins as step %u of run %s does: it may have found a "
+                                        "checkpoint that an earlier run left.",
+                                        side_name(side), step, side_name(!side));
+    else if (found == RESUMED_SURELY && !one_command(comparison->traces) &&
+             resumed_renumber(comparison->traces[side], step, &ignored))
         comparison->assumption =
             arena_format(arena,
                          "Run %s began with the weights that run %s had after %s, so it is taken to have "
@@ -84,6 +89,18 @@ static void align_unasked(struct comparison *comparison)
             side_name(side), step, side_name(!side));
 }
 
+static bool refuse_to_guess(struct trace *const traces[SIDES], struct error *error)
+{
+    struct extent extent;
+    trace_extent(traces[SIDE_B], &extent);
+    return FAIL(error,
+                "no single step of %s has the weights of the first step of %s. It must go on past the "
+                "checkpoint%s; if it does, say where "
+                "the other resumed, with --resumed-at N",
+                traces[SIDE_A]->path, traces[SIDE_B]->path,
+                extent.every > 1 ? ", which must be at a multiple of --every" : "");
+}
+
 bool resuming_align(struct comparison *comparison, const struct options *options, struct error *error)
 {
     struct trace *const *traces = comparison->traces;
@@ -92,12 +109,8 @@ bool resuming_align(struct comparison *comparison, const struct options *options
     if (option_given(options, OPTION_RESUMED_AT))
         return resumed_renumber(traces[resumed], step, error);
     if (option_given(options, OPTION_RESUMED))
-        return find_step(comparison, true, &resumed, &step)
-                   ? resumed_renumber(traces[resumed], step, error)
-                   : FAIL(error,
-                          "no single step of %s has the weights of the first step of %s: say where it "
-                          "resumed, with --resumed-at N",
-                          traces[SIDE_A]->path, traces[SIDE_B]->path);
+        return find_step(comparison, true, &resumed, &step) ? resumed_renumber(traces[resumed], step, error)
+                                                            : refuse_to_guess(traces, error);
     if (comparison->purpose.may_have_resumed)
         align_unasked(comparison);
     return true;

@@ -5,9 +5,11 @@
 #include "cmd/workspace.h"
 #include "explain/guard.h"
 #include "job/control.h"
+#include "job/identity.h"
 #include "job/variables.h"
 #include "launcher/launcher.h"
 #include "report/terminal.h"
+#include "trace/coverage.h"
 #include "trace/wrappers.h"
 
 #include <inttypes.h>
@@ -16,11 +18,42 @@
 
 #define CAPTURING_RERUN_OPTIONS (TAKES(OPTION_YES) | TAKES(OPTION_RESET) | TAKES(OPTION_MAX_RUNS))
 
+enum {
+    MOST_BYTES_WITHOUT_OPS = 1 << 18
+};
+
+/* Processes that make steps have files, even if a window or a filter leaves them no op. */
+static bool tell_if_empty(const char *directory)
+{
+    struct pool pool = {0};
+    struct error error;
+    struct trace *notes = trace_read_part(directory, &pool, READ_NOTES, &error);
+    struct trace *trace = notes && notes->launches.count == 1 && notes->record_bytes < MOST_BYTES_WITHOUT_OPS
+                              ? trace_read(directory, &pool, NULL, &error)
+                              : NULL;
+    struct coverage coverage = {0};
+    if (trace && trace->op_count == 0)
+        coverage_measure(trace, &trace->arena, &coverage);
+    bool empty = coverage.problems.count > 0;
+    for (size_t i = 0; i < coverage.problems.count; i++)
+        print_message("%s", coverage.problems.items[i]);
+    coverage_free(&coverage);
+    trace_free(trace);
+    trace_free(notes);
+    pool_free(&pool);
+    return empty;
+}
+
 static void print_outcome(const struct run_request *request, const struct run_result *result)
 {
     struct error obstacle;
     struct extent extent;
     const struct wrapper *wrapper = result->processes == 0 ? wrapper_in(request->directory) : NULL;
+    int rank, world_size;
+    bool partial = extent_from_environment(&extent, &obstacle) && extent_is_partial(&extent);
+    if (partial && !result->failure && !wrapper && !identity_rank(&rank, &world_size) &&
+        tell_if_empty(request->directory))
+        return;
     if (result->failure)
         print_message("the trace in %s is incomplete: %s", request->directory, strerror(result->failure));
     else if (wrapper)
@@ -29,8 +62,7 @@ static void print_outcome(const struct run_request *request, const struct run_re
         print_message("no ops were recorded: %s", obstacle.message);
     else if (result->processes == 0 && control_starts_paused())
         print_message("no ops were recorded: the trace was paused, and none ran in a named region");
-    else if (result->processes == 0 && extent_from_environment(&extent, &obstacle) &&
-             extent_is_partial(&extent))
+    else if (result->processes == 0 && partial)
         print_message("no ops were recorded: the run made no steps, and nothing in it fits the detail, "
                       "window and filters");
     else if (result->processes == 0)
@@ -38,6 +70,11 @@ static void print_outcome(const struct run_request *request, const struct run_re
     else if (result->ending == ENDING_STEPS)
         print_message("stopped after step %" PRIu64 "; the trace is in %s", result->steps,
                       request->directory);
+    else if (request->steps && result->steps == 0 && result->ending == ENDING_EXIT && result->status == 0)
+        print_message(
+            "--steps stopped nothing, as no optimizer made an update; a hand-written one can be marked with "
+            "ndbisect_step. The trace is in %s",
+            request->directory);
     else if (isatty(STDERR_FILENO))
         print_message("the trace is in %s", request->directory);
 }
@@ -65,7 +102,8 @@ static int record(const struct options *options, struct against *against)
         setenv(VARIABLE_PAUSED, "1", true);
     struct run_result result;
     struct error error;
-    if (!capturing_begin(options, &error) || !recording_begin(options, &error))
+    if (!capturing_begin(options, &error) || !recording_begin(options, &error) ||
+        (against && !against_can_compare(against, &error)))
         return usage_error(&command_trace, error.message);
     struct guard *guard = guard_open(NULL, NULL);
     enum run_failure failure = guard_run(guard, GUARD_WATCH, &request, &result, &error);

@@ -82,6 +82,13 @@ static void adopt(struct lab *lab, struct finding *closer, struct rerun *const r
         lab->recipes[side] = reruns[side]->recipe;
         reruns[side]->kept = reruns[side]->counted = true;
     }
+    if (coarse.coverage[SIDE_A].steps == 0) {
+        lab->finding->extent.texts[EXTENT_WINDOW] = NULL;
+        lab_caution(lab, "%s and %s were recorded with --detail %s; the op was found in reruns",
+                    coarse.traces[SIDE_A]->path, coarse.traces[SIDE_B]->path,
+                    detail_name(coarse.extent.detail));
+        return;
+    }
     lab_caution(lab,
                 "%s and %s, recorded with --detail %s, first differ in step %u; the op was found in reruns, "
                 "and all experiments record only steps %u to %u",
@@ -114,10 +121,14 @@ static double seconds_to_origin(const struct lab *lab)
     return seconds;
 }
 
+static bool is_far(const struct lab *lab)
+{
+    return lab->finding->origins.items[0].at.step >= FAR_STEP || seconds_to_origin(lab) > FAR_SECONDS;
+}
+
 bool narrow_is_enough(const struct lab *lab)
 {
-    return lab->finding->extent.detail == DETAIL_STEP && !lab->options.budgeted &&
-           (lab->finding->origins.items[0].at.step >= FAR_STEP || seconds_to_origin(lab) > FAR_SECONDS);
+    return lab->finding->extent.detail == DETAIL_STEP && !lab->options.budgeted && is_far(lab);
 }
 
 /* Whether both reruns have their traces' digests in the window's steps before `end`; if not, the report is
@@ -163,12 +174,13 @@ static bool may_widen(struct lab *lab, uint32_t round, bool diverged, struct win
     return false;
 }
 
-/* The window opens with a step in which the traces agreed: what differs there already has moved. */
+/* The window opens with a step in which the traces agreed: what differs there already has moved. It hides
+ * what was made earlier and a loader's workers, so the way to a near origin is recorded whole. */
 static bool narrow_steps(struct lab *lab)
 {
     const struct finding *finding = lab->finding;
     uint32_t step = finding->origins.items[0].at.step;
-    struct window window = {back_from(step, finding->extent.every), step + 1};
+    struct window window = {is_far(lab) ? back_from(step, finding->extent.every) : 0, step + 1};
     for (uint32_t round = 1, reach = WIDENING;; round++, reach *= WIDENING) {
         struct rerun *reruns[SIDES];
         struct finding *closer = compare_window(lab, window, reruns);

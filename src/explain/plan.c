@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-static const char *const folders[SIDES] = {"captured-a", "captured-b"};
+static const char *const folders[][SIDES] = {{"captured-a", "captured-b"}, {"ops-a", "ops-b"}};
 
 static bool is_printable(const char *word)
 {
@@ -102,28 +102,59 @@ static void add_setting(struct settings_line *line, const char *option, const ch
                                    value ? quote(line->arena, value) : "1");
 }
 
+static void add_extent(struct settings_line *line, const struct extent *extent)
+{
+    for (int i = 0; i < EXTENT_SETTINGS; i++)
+        if (extent->texts[i])
+            add_setting(line, extent_names[i].option, extent_names[i].variable, extent->texts[i]);
+}
+
+/* Digests of steps name no op to capture, so the ops around their origin are recorded first. */
+static void add_window(struct settings_line *line, const struct finding *finding)
+{
+    uint32_t step = finding->origins.items[0].at.step, every = finding->extent.every;
+    if (finding->steps == 0)
+        return;
+    add_setting(line, "--steps", VARIABLE_STEPS, arena_format(line->arena, "%u", step + 2));
+    add_extent(line, &(struct extent){.texts[EXTENT_WINDOW] = arena_format(
+                                          line->arena, "%u-%u", step > every ? step - every : 0, step + 1)});
+}
+
+static void add_capture(struct settings_line *line, struct finding *finding, enum side side, uint64_t size)
+{
+    struct arena *arena = line->arena;
+    const struct origin *origin = finding->origins.items;
+    const struct trace *trace = finding->traces[side];
+    long steps = origin_steps(finding, origin);
+    steps = steps || !finding->stopped_early ? steps : (long)finding->steps;
+    finding->plan.selectors[side] =
+        subject_selector(arena, trace, &origin->subject, side, origin_may_move(origin), size);
+    if (steps)
+        add_setting(line, "--steps", VARIABLE_STEPS, arena_format(arena, "%ld", steps));
+    add_extent(line, &finding->coverage[side].extent);
+    if (trace->has_sketches)
+        add_setting(line, "--sketch", VARIABLE_SKETCH, NULL);
+    add_setting(line, "--capture", VARIABLE_CAPTURE, finding->plan.selectors[side]);
+    if (size != DEFAULT_CAPTURE_SIZE)
+        add_setting(line, "--capture-size", VARIABLE_CAPTURE_SIZE, arena_format(arena, "%" PRIu64, size));
+}
+
 static bool plan_side(struct finding *finding, enum side side, uint64_t size)
 {
     struct arena *arena = &finding->arena;
-    const struct origin *origin = finding->origins.items;
-    const struct trace *trace = finding->traces[side];
-    const char *command = command_of(arena, trace, origin->subject.pieces[side].items->process);
-    long steps = origin_steps(finding, origin);
-    steps = steps || !finding->stopped_early ? steps : (long)finding->steps;
     struct plan *plan = &finding->plan;
-    plan->selectors[side] =
-        subject_selector(arena, trace, &origin->subject, side, origin_may_move(origin), size);
-
+    const struct trace *trace = finding->traces[side];
+    const char *command =
+        command_of(arena, trace,
+                   plan->finds_op ? trace->processes.items
+                                  : finding->origins.items->subject.pieces[side].items->process);
     struct settings_line line = {arena, "ndbisect trace",
                                  arena_format(arena, "LD_PRELOAD=%s", library_word(arena))};
-    add_setting(&line, "-o", VARIABLE_OUT, folders[side]);
-    if (steps)
-        add_setting(&line, "--steps", VARIABLE_STEPS, arena_format(arena, "%ld", steps));
-    if (trace->has_sketches)
-        add_setting(&line, "--sketch", VARIABLE_SKETCH, NULL);
-    add_setting(&line, "--capture", VARIABLE_CAPTURE, plan->selectors[side]);
-    if (size != DEFAULT_CAPTURE_SIZE)
-        add_setting(&line, "--capture-size", VARIABLE_CAPTURE_SIZE, arena_format(arena, "%" PRIu64, size));
+    add_setting(&line, "-o", VARIABLE_OUT, folders[plan->finds_op][side]);
+    if (plan->finds_op)
+        add_window(&line, finding);
+    else
+        add_capture(&line, finding, side, size);
     const char *settings = settings_of(arena, finding, side);
     if (command) {
         plan->launched[side] = arena_format(arena, "%s%s -- %s", settings, line.options, command);
@@ -138,17 +169,23 @@ void plan_captures(struct finding *finding, uint64_t size)
     const struct origin *origin = finding->origins.items;
     if (finding->verdict != VERDICT_DIVERGED || origin->measurement.tensor)
         return;
+    enum side resumed;
+    plan->finds_op = finding->extent.detail == DETAIL_STEP;
     plan->obstacle =
         finding->by_name.all || finding->by_name.regions[SIDE_A] || finding->by_name.regions[SIDE_B]
             ? "a capture counts ops from the start of a run, and this op is known by its place in a test or "
               "a named region"
-            : origin->subject.obstacle;
+        : finding_resumed(finding, &resumed)
+            ? "the runs must begin in the same step, and one resumed from a checkpoint"
+        : plan->finds_op ? NULL
+                         : origin->subject.obstacle;
     if (!plan->obstacle && !(plan_side(finding, SIDE_A, size) && plan_side(finding, SIDE_B, size)))
         plan->obstacle = "a trace does not say what its command was";
     if (plan->obstacle)
         return;
     plan->comparison = arena_format(
-        &finding->arena, "ndbisect diff %s %s%s", folders[SIDE_A], folders[SIDE_B],
+        &finding->arena, "ndbisect diff %s %s%s", folders[plan->finds_op][SIDE_A],
+        folders[plan->finds_op][SIDE_B],
         finding->tolerance > 0 ? arena_format(&finding->arena, " --tolerance %g", finding->tolerance) : "");
     plan->advice = finding->traces[SIDE_A]->launches.count > 1 || finding->traces[SIDE_B]->launches.count > 1
                        ? "run each in the folder and environment of its trace, and give every launch of the "

@@ -3,14 +3,26 @@
 #include "report/report.h"
 #include "report/terminal.h"
 
+static const char *describe_digested_steps(struct arena *arena, const struct finding *finding)
+{
+    uint32_t every = finding->extent.every, rest = finding->steps % every;
+    if (finding->coverage[SIDE_A].steps == 0)
+        return "of runs without steps";
+    if (every == 1)
+        return "of each step";
+    const char *text = arena_format(arena, "of one step in %u", every);
+    return rest == 0 || finding->verdict == VERDICT_DIVERGED
+               ? text
+               : arena_format(arena, "%s, and nothing from step %u to the end", text, finding->steps - rest);
+}
+
 static const char *describe_ops(struct arena *arena, const struct finding *finding)
 {
     const struct extent *extent = &finding->extent;
     const char *text = extent->detail == DETAIL_OUTPUTS ? "what each op writes" : "the ops";
     if (extent->detail == DETAIL_STEP)
         return arena_format(arena, "%s, %s", finding->digested ? finding->digested : "digests",
-                            extent->every > 1 ? arena_format(arena, "of one step in %u", extent->every)
-                                              : "of each step");
+                            describe_digested_steps(arena, finding));
     if (extent->texts[EXTENT_OPS])
         text = arena_format(arena, "%s that match %s", text, extent->texts[EXTENT_OPS]);
     if (extent->texts[EXTENT_LAYERS])

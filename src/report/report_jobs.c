@@ -7,17 +7,27 @@
 
 static const char *describe_way_on(struct arena *arena, const struct finding *finding)
 {
-    if (finding->verdict != VERDICT_INCONCLUSIVE || !finding->cut_off || finding->finished_steps == 0 ||
+    uint32_t steps = finding->finished_steps;
+    for (int side = 0; side < SIDES; side++)
+        if (finding->coverage[side].full_step < steps)
+            steps = finding->coverage[side].full_step;
+    bool capped = steps < finding->finished_steps;
+    if (finding->verdict != VERDICT_INCONCLUSIVE || !(finding->cut_off || capped) || steps == 0 ||
         finding->matched == 0)
         return NULL;
-    const char *options = arena_format(arena, "--steps %u", finding->finished_steps);
+    const char *options = arena_format(arena, "--steps %u", steps);
+    enum side side;
+    const char *resumed = finding_resumed(finding, &side);
+    if (resumed)
+        options = side == SIDE_B ? arena_format(arena, "%s --resumed-at %s", options, resumed)
+                                 : arena_format(arena, "%s --resumed", options);
     if (finding->tolerance > 0)
         options = arena_format(arena, "%s --tolerance %g", options, finding->tolerance);
     const struct trace *a = finding->traces[SIDE_A], *b = finding->traces[SIDE_B];
     if (a->attempt_asked_for || b->attempt_asked_for)
         options = arena_format(arena, "%s --attempt %zu,%zu", options, a->attempt + 1, b->attempt + 1);
-    return arena_format(arena, "both runs finished %s%s; to compare just those: ndbisect diff %s %s %s",
-                        words_count(arena, finding->finished_steps, "step"),
+    return arena_format(arena, "both %s %s%s; to compare just those: ndbisect diff %s %s %s",
+                        capped ? "traces hold" : "runs finished", words_count(arena, steps, "step"),
                         finding->coverage[SIDE_A].ranks > 1 ? " on every rank" : "", options,
                         words_quote(arena, a->path), words_quote(arena, b->path));
 }

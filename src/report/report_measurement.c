@@ -142,13 +142,14 @@ void print_plan(const struct plan *plan)
     }
     if (!plan->comparison)
         return;
-    printf("\nTo measure the difference, %s:\n", plan->advice);
+    printf("\nTo %s, %s:\n", plan->finds_op ? "find the op" : "measure the difference", plan->advice);
     for (int side = 0; side < SIDES; side++)
         print_command(plan->launched[side]);
     puts("or, without the launcher:");
     for (int side = 0; side < SIDES; side++)
         print_command(plan->preloaded[side]);
-    puts("The new traces hold the op's tensors. Bring them together, and run:");
+    puts(plan->finds_op ? "Bring the new traces together, and run:"
+                        : "The new traces hold the op's tensors. Bring them together, and run:");
     print_command(plan->comparison);
 }
 

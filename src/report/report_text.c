@@ -97,13 +97,18 @@ static const char *describe_extent(struct arena *arena, const struct finding *fi
 {
     const char *text = words_count(arena, finding->matched, "op");
     uint32_t first = finding->traces[SIDE_A]->whole ? 0 : finding->extent.first_step;
+    uint32_t steps =
+        finding->steps - (finding->extent.every > 1 ? finding->steps % finding->extent.every : 0);
+    for (int side = 0; side < SIDES; side++)
+        if (finding->coverage[side].full_step < steps)
+            steps = finding->coverage[side].full_step;
     if (first > 0)
         text = arena_format(arena, "%s in %s from step %u", text,
-                            words_count(arena, finding->steps > first ? finding->steps - first : 0, "step"),
-                            first);
-    else if (finding_has_steps(finding))
-        text = arena_format(arena, "%s in %s%s", text, finding->stopped_early ? "the first " : "",
-                            words_count(arena, finding->steps, "step"));
+                            words_count(arena, steps > first ? steps - first : 0, "step"), first);
+    else if (finding_has_steps(finding) && (steps > 0 || finding->steps == 0))
+        text = arena_format(arena, "%s in %s%s", text,
+                            finding->stopped_early || steps < finding->steps ? "the first " : "",
+                            words_count(arena, steps, "step"));
     if (finding->coverage[SIDE_A].ranks > 1)
         text = arena_format(arena, "%s on %d ranks", text, finding->coverage[SIDE_A].ranks);
     return text;

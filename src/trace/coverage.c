@@ -179,6 +179,21 @@ static void count_gaps(const struct trace_file *process, struct map *indexes, st
     }
 }
 
+static const char *explain_emptiness(const struct extent *extent, uint32_t steps)
+{
+    if (extent->first_step + extent->every - 1 > 0 && steps == 0)
+        return "a step ends with an optimizer's update, or with a call of ndbisect_step";
+    if (steps > 0 && (extent->first_step >= steps || extent->every > steps))
+        return "it ended before the first step to record";
+    if (extent_filters_ops(extent))
+        return "`ndbisect show --ops` lists the names of ops and layers, in a trace without filters";
+    if (extent->texts[EXTENT_RANKS])
+        return "a process has the rank that RANK or the like gives it, or else 0";
+    return extent->detail == DETAIL_STEP ? "that digests only a framework's batch, loss and weights, and the "
+                                           "arrays given to ndbisect_record"
+                                         : "no op that a probe sees ran in those steps";
+}
+
 void coverage_measure(const struct trace *trace, struct arena *arena, struct coverage *coverage)
 {
     coverage_measure_steps(trace, 0, arena, coverage);
@@ -210,9 +225,10 @@ void coverage_measure_steps(const struct trace *trace, uint32_t steps, struct ar
     if (coverage->full_step != UINT32_MAX && (steps == 0 || steps > coverage->full_step))
         add_problem(&audit, "the trace reached its --max-size in step %u", coverage->full_step);
     if (trace->op_count == 0 && extent_is_partial(&coverage->extent))
-        add_problem(&audit, "nothing was recorded with %s, in a run of %s",
+        add_problem(&audit, "nothing was recorded with %s, in a run of %s: %s",
                     describe_extent_options(arena, &coverage->extent),
-                    words_count(arena, coverage->steps, "step"));
+                    words_count(arena, coverage->steps, "step"),
+                    explain_emptiness(&coverage->extent, coverage->steps));
     if (trace_note(trace, NOTE_PAUSED))
         add_problem(&audit, trace->op_count ? "the trace was paused, and covers only its named regions"
                                             : "the trace was paused, and no op ran in a named region");

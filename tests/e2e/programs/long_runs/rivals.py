@@ -1,0 +1,21 @@
+"""Two models, each with its own optimizer, that take turns. argv: the step that has another rate, or -1;
+and `by-hand` to update without the optimizers."""
+
+import sys
+
+import torch
+
+torch.manual_seed(0)
+torch.set_num_threads(1)
+models = [torch.nn.Linear(4, 4) for _ in range(2)]
+optimizers = [torch.optim.SGD(model.parameters(), lr=0.01) for model in models]
+data = torch.randn(8, 4)
+for step in range(10):
+    model, optimizer = models[step % 2], optimizers[step % 2]
+    optimizer.param_groups[0]["lr"] = rate = 0.02 if step == int(sys.argv[1]) else 0.01
+    optimizer.zero_grad()
+    model(data).square().mean().backward()
+    if "by-hand" in sys.argv:
+        model.weight.data -= rate * model.weight.grad
+    else:
+        optimizer.step()

@@ -1,0 +1,121 @@
+"""Where a partial trace stops short, the report claims no more than it holds, and says how to go on."""
+
+import json
+import shlex
+import sys
+
+import pytest
+from conftest import interpreter
+from faults import TORCH_TRAINING
+from forks import Forks
+from harness import BUILD, LIBRARY
+from test_long_runs import FAULT, SOURCES, STEP, descent, explain, text  # noqa: F401
+
+# ruff: noqa: F811
+EVERY = *STEP, "--every", 4
+
+
+def test_steps_after_the_last_digest_are_not_claimed(nd, descent):
+    a, late = (nd.trace(descent, flags=EVERY, env={"FROM": "9", "FAULT": fault}) for fault in "01")
+    assert "in the first 8 steps" in text(nd, a, late)
+    assert "nothing from step 8 to the end" in nd.diff(a, late)["compared"]
+    longer = nd.trace(descent, 11, flags=EVERY)
+    assert "A makes 10 updates and run B 11" in nd.diff(a, longer)["reasons"][0]
+    assert nd.diff(a, longer, "--steps", "8")["verdict"] == "identical"
+    assert nd.diff(a, nd.trace(descent, 10**9, flags=[*EVERY, "--steps", 9]))["verdict"] == "identical"
+    assert "A makes 10 updates and run B 12" in text(nd, a, nd.trace(descent, 12, flags=EVERY))
+
+
+@pytest.mark.parametrize("form", ["launcher", "preload"])
+def test_a_plan_leads_from_the_step_to_the_elements(nd, descent, form):
+    a, b = (nd.trace("env", f"FAULT={fault}", descent, flags=EVERY) for fault in "01")
+    assert "may have parted from step 4 on" in text(nd, a, b)
+    assert "--window 3-8 --steps 9" in text(nd, a, b)
+    traces = a.path, b.path
+    for _ in range(2):
+        plan = json.loads(nd.run("explain", "--plan", "--json", *traces, status=1).stdout)["plan"]
+        for side in "ab":
+            assert "3-8" in plan[side][form]
+            nd.execute("sh", "-c", f"PATH={shlex.quote(str(BUILD))}:$PATH; {plan[side][form]}")
+        traces = plan["compare"].split()[2:]
+    first = json.loads(nd.run("diff", "--json", *traces, status=1).stdout)["first"]
+    assert (first["op"], first["step"], bool(first["measurement"])) == ("cblas_dgemv", 6, True)
+
+
+def test_a_near_origin_is_recorded_from_the_start(nd, descent):
+    a, b = (nd.trace(descent, flags=STEP, env=env) for env in ({}, FAULT))
+    report = explain(nd, a, b, "--max-runs", 2)
+    assert (report["extent"]["first_step"], report["first"]["agreeing_before"]) == (0, 18)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--window", "50-"], "ended before the first step"),
+        ([*STEP, "--every", 50], "ended before the first step"),
+        (["--ops", "absent"], "show --ops"),
+        (["--ranks", "3"], "RANK"),
+    ],
+)
+def test_an_empty_trace_is_explained_at_once(nd, descent, flags, words):
+    assert words in nd.trace(descent, flags=flags).stderr
+
+
+@pytest.mark.parametrize("flags", [["--steps", 2], ["--window", "2-3"]])
+def test_a_program_without_steps_is_told_so(nd, flags):
+    trace = nd.trace(sys.executable, "-c", "import ndbisect; ndbisect.record('x', 1)", flags=flags)
+    assert "ndbisect_step" in trace.stderr
+
+
+def test_capped_traces_say_how_far_they_can_be_compared(nd, descent):
+    a, b = (nd.trace(descent, 8000, flags=["--max-size", size]) for size in ("300K", "1G"))
+    command = text(nd, a, b).split("to compare just those: ndbisect ")[1]
+    nd.run(*command.split()[:5])
+    assert "8,000 steps" not in text(nd, nd.trace(descent, 8000, flags=["--max-size", "1K"]), b)
+
+
+@pytest.mark.parametrize("flags", [STEP, []], ids=["step", "op"])
+def test_a_run_that_ended_at_the_checkpoint_shows_nothing(nd, descent, flags):
+    nd.execute(descent, env={"SAVE": "4"})
+    short, resumed = nd.trace(descent, 4, flags=flags), nd.trace(descent, flags=flags, env={"RESUME": "4"})
+    report = nd.diff(short, resumed, "--resumed-at", "4")
+    assert report["verdict"] == "inconclusive" and "no step in common" in report["reasons"][0]
+    assert "past the checkpoint" in nd.diff(short, resumed, "--resumed")["error"]
+
+
+def test_a_resumed_run_gets_no_plan_with_the_wrong_steps(nd, descent):
+    a, b = nd.trace(descent, env={"SAVE": "4"}), nd.trace(descent, env=FAULT | {"RESUME": "4"})
+    assert "resumed" in explain(nd, a, b, "--resumed", "--plan")["plan"]["obstacle"]
+
+
+def test_against_says_what_would_mislead(nd, descent):
+    good = nd.trace(descent, flags=["--pin", "entropy"], env={"SAVE": "4"})
+    against = "trace", "--against", good.path, "--max-runs", 0
+    env = {"TMPDIR": str(nd.folder)}
+    refused = nd.run(*against, *STEP, "--", "echo", "ran", env=env, status=125)
+    assert "cannot be compared" in refused.stderr and refused.stdout == ""
+    stale = nd.run(*against, "--", descent, env=env | {"RESUME": "4"}, status=1).stderr
+    assert "may have found a checkpoint" in stale and "recorded with --pin entropy" in stale
+    bare = {"LD_PRELOAD": str(LIBRARY), "NDBISECT_OUT": "bare", "NDBISECT_AGAINST": str(good.path)}
+    assert "use `ndbisect diff`" in nd.execute(descent, env=bare).stderr
+
+
+@pytest.fixture
+def forks(nd):
+    with Forks(nd, interpreter("torch-old"), TORCH_TRAINING) as forks:
+        yield forks
+
+
+def test_weights_that_rest_as_a_window_opens_are_not_blamed(nd, forks):
+    a, b = (forks.trace(SOURCES / "rivals.py", fault, flags=["--window", "5-"]) for fault in (-1, 4))
+    report = nd.diff(a, b)
+    assert (report["first"]["step"], report["cause"]["kind"]) == (6, "unknown")
+    assert "before the window" in report["cause"]["evidence"][0]
+
+
+@pytest.mark.long
+def test_digests_of_a_program_that_updates_by_hand(nd, forks):
+    a, b = (forks.trace(SOURCES / "rivals.py", fault, "by-hand", flags=STEP) for fault in (-1, 4))
+    report = text(nd, a, b)
+    assert "after 7 identical ops" in report and "they have no steps" in report
+    assert "not the weights" not in report and "each step" not in report
