@@ -130,46 +130,73 @@ const char *finding_resumed(const struct finding *finding, enum side *side)
     return trace_note(finding->traces[*side], NOTE_RESUMED);
 }
 
+static const char *say_how_to_see(const struct extent *extent, const char *blind_spot)
+{
+    if (blind_spot == before_window)
+        return "trace both runs again with a --window that opens earlier";
+    return extent_filters_ops(extent)
+               ? "trace both runs again without --ops and --layers; a --window around this step keeps that "
+                 "small"
+               : "trace both runs again without --ranks; a --window around this step keeps that small";
+}
+
+static void replace_cause(struct origin *origin, enum cause_kind cause, const char *evidence, const char *fix)
+{
+    origin->cause = cause;
+    origin->evidence.count = origin->entries.count = 0;
+    LIST_ADD(origin->evidence, evidence);
+    origin->fix = fix;
+}
+
+static bool came_from_nowhere(const struct origin *origin)
+{
+    return origin->kind == ORIGIN_ENTERED && origin->cause == CAUSE_INPUT_DATA && origin->entries.count == 0;
+}
+
+static void qualify(struct finding *finding, struct origin *origin)
+{
+    static const char restore[] =
+        "save all that a step leaves for the next, and restore it: the optimizer, the "
+        "schedule, the generators and the place in the data";
+    struct arena *arena = &finding->arena;
+    const struct extent *extent = &finding->extent;
+    enum side side = SIDE_B;
+    const char *blind_spot = find_blind_spot(extent, origin), *resumed = finding_resumed(finding, &side);
+    if (blind_spot == before_window && resumed && strtoul(resumed, NULL, 10) == extent->first_step) {
+        replace_cause(origin, CAUSE_STATE,
+                      arena_format(arena,
+                                   "run %s resumed in step %s, and did not begin it with what run %s had",
+                                   side_name(side), resumed, side_name(!side)),
+                      restore);
+    } else if (blind_spot) {
+        origin->inherited = true;
+        replace_cause(origin, CAUSE_UNKNOWN,
+                      arena_format(arena, "the difference may have arisen %s", blind_spot),
+                      say_how_to_see(extent, blind_spot));
+    } else if (resumed && came_from_nowhere(origin)) {
+        LIST_ADD(origin->evidence, arena_format(arena,
+                                                "run %s resumed in step %s, and a schedule or a place in the "
+                                                "data that was not restored may show only later",
+                                                side_name(side), resumed));
+        if (origin->at.op->info->phase == PHASE_OPTIMIZER) {
+            origin->cause = CAUSE_STATE;
+            origin->fix = restore;
+        }
+    } else if (extent->first_step > 0 && came_from_nowhere(origin) && !op_is_record(origin->at.op) &&
+               !op_is_native(origin->at.op)) {
+        LIST_ADD(origin->evidence, arena_format(arena,
+                                                "an op before step %u, or in a loader's worker, may have "
+                                                "made it: traces without a window would show that",
+                                                extent->first_step));
+    } else if (extent->detail == DETAIL_OUTPUTS && origin->kind == ORIGIN_COMPUTED &&
+               origin->cause == CAUSE_UNKNOWN) {
+        LIST_ADD(origin->evidence,
+                 "with --detail outputs, an input may have changed unseen since it was written");
+    }
+}
+
 void extents_qualify(struct finding *finding)
 {
-    for (size_t i = 0; i < finding->origins.count; i++) {
-        struct origin *origin = &finding->origins.items[i];
-        const char *blind_spot = find_blind_spot(&finding->extent, origin);
-        enum side side = SIDE_B;
-        const char *resumed = finding_resumed(finding, &side);
-        if (blind_spot == before_window && resumed &&
-            strtoul(resumed, NULL, 10) == finding->extent.first_step) {
-            origin->cause = CAUSE_STATE;
-            origin->evidence.count = origin->entries.count = 0;
-            LIST_ADD(origin->evidence,
-                     arena_format(&finding->arena,
-                                  "run %s resumed in step %s, and did not begin it with what run %s had",
-                                  side_name(side), resumed, side_name(!side)));
-            origin->fix = "save all that a step leaves for the next, and restore it: the optimizer, the "
-                          "schedule, the generators and the place in the data";
-        } else if (blind_spot) {
-            origin->inherited = true;
-            origin->cause = CAUSE_UNKNOWN;
-            origin->evidence.count = origin->entries.count = 0;
-            LIST_ADD(origin->evidence,
-                     arena_format(&finding->arena, "the difference may have arisen %s", blind_spot));
-            origin->fix =
-                blind_spot == before_window ? "trace both runs again with a --window that opens earlier"
-                : extent_filters_ops(&finding->extent)
-                    ? "trace both runs again without --ops and --layers; a --window around this step keeps "
-                      "that small"
-                    : "trace both runs again without --ranks; a --window around this step keeps that small";
-        } else if (finding->extent.first_step > 0 && !resumed && origin->kind == ORIGIN_ENTERED &&
-                   origin->cause == CAUSE_INPUT_DATA && origin->entries.count == 0 &&
-                   !op_is_record(origin->at.op) && !op_is_native(origin->at.op)) {
-            LIST_ADD(origin->evidence, arena_format(&finding->arena,
-                                                    "an op before step %u, or in a loader's worker, may have "
-                                                    "made it: traces without a window would show that",
-                                                    finding->extent.first_step));
-        } else if (finding->extent.detail == DETAIL_OUTPUTS && origin->kind == ORIGIN_COMPUTED &&
-                   origin->cause == CAUSE_UNKNOWN) {
-            LIST_ADD(origin->evidence,
-                     "with --detail outputs, an input may have changed unseen since it was written");
-        }
-    }
+    for (size_t i = 0; i < finding->origins.count; i++)
+        qualify(finding, &finding->origins.items[i]);
 }

@@ -140,8 +140,9 @@ static const char *describe_next(struct finding *finding, uint32_t step)
 {
     uint32_t every = finding->extent.every;
     enum side side;
-    if (finding_resumed(finding, &side))
-        return "trace both runs again at --detail op, as far as this step";
+    /* Their steps are not numbered as a window's are. */
+    if (finding_resumed(finding, &side) || finding->traces[SIDE_A]->whole)
+        return "trace both runs again without --detail, as far as this step";
     if (finding->coverage[SIDE_A].steps == 0 && finding->coverage[SIDE_B].steps == 0)
         return "`ndbisect explain` reruns them op by op; or trace both again without --detail";
     return arena_format(&finding->arena,

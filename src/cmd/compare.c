@@ -68,12 +68,39 @@ static struct finding *compare(const struct trace *const traces[SIDES],
     return bisect(traces[SIDE_A], traces[SIDE_B], &settings);
 }
 
+/* It may be one that never trains, or one that was slow to begin. */
+static void tell_of_untrained_rank(struct finding *finding, enum side side)
+{
+    const struct trace *trace = finding->traces[side];
+    bool trained = false, cut = false;
+    if (!trace_stopped_at_steps(trace))
+        return;
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const struct trace_file *process = &trace->processes.items[i];
+        trained |= process->state.progress > 0;
+        cut |= process->state.ending != ENDING_EXIT && process->state.ending != ENDING_EXEC;
+        if (i + 1 < trace->processes.count && process[1].rank == process->rank)
+            continue;
+        if (cut && !trained) {
+            LIST_ADD(finding->explanation.cautions,
+                     arena_format(&finding->arena,
+                                  "rank %d of %s had made no step when --steps ended the job, so it counts "
+                                  "only as far as it came",
+                                  process->rank, side_name(side)));
+            return;
+        }
+        trained = cut = false;
+    }
+}
+
 void comparison_examine(struct comparison *comparison)
 {
     enum side side;
     if (comparison->purpose.still_running)
         return;
     measure_finding(comparison->finding);
+    tell_of_untrained_rank(comparison->finding, SIDE_A);
+    tell_of_untrained_rank(comparison->finding, SIDE_B);
     if (comparison->assumption ||
         (!finding_resumed(comparison->finding, &side) && comparison->finding->verdict != VERDICT_IDENTICAL))
         crossing_find(comparison->finding);

@@ -12,6 +12,7 @@
 #include "trace/coverage.h"
 #include "trace/wrappers.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -115,11 +116,11 @@ static int record(const struct options *options, struct against *against)
                : failure == RUN_CANNOT_EXECUTE ? EXIT_CANNOT_RUN
                                                : EXIT_LAUNCH_FAILED;
     }
-    if (against && !result.interruption)
+    if (against && !result.interruption && result.failure != ENOENT)
         return against_conclude(against, options);
     print_outcome(&request, &result);
     capturing_report(request.directory);
-    if (result.ending == ENDING_SIGNAL)
+    if (result.ending == ENDING_SIGNAL && (!against || result.interruption))
         launcher_die(result.status);
     return against ? EXIT_LAUNCH_FAILED : result.status;
 }

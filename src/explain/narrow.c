@@ -148,10 +148,11 @@ static bool reproduce(struct lab *lab, struct rerun *const reruns[SIDES], struct
     return true;
 }
 
-/* What the reruns show is the traces' own difference only if each ends that step as its trace does. */
+/* What the reruns show is the traces' own difference only if each ends that step as its trace does. It
+ * may have lain hidden from the digests for some steps. */
 static void tell_movement(struct lab *lab, struct rerun *const reruns[SIDES], uint32_t step, uint32_t found)
 {
-    bool repeats = found <= step && found + lab->finding->extent.every > step;
+    bool repeats = found <= step;
     for (int side = 0; side < SIDES && repeats; side++)
         repeats = rerun_departure(lab->traces[side], reruns[side]->trace, step, step) == NO_DEPARTURE;
     if (!repeats)

@@ -111,7 +111,7 @@ static int find_awaited(const struct running *running, struct latecomers *late, 
         late->last_news = now;
     late->ranks = roll.count;
     double waited = now - late->last_news, first_took = late->arrived - late->started;
-    if (waited > fmax(for_a_first_step, fmin(first_took, for_an_unseen_rank)))
+    if (waited > fmax(for_a_first_step, fmin(first_took, for_a_first_op)))
         rank = NO_RANK;
     if (rank == NO_RANK && waited <= for_an_unseen_rank)
         rank = find_unseen(&roll);

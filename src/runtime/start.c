@@ -86,9 +86,6 @@ static bool begin_launch(const char *directory, char **command)
         return false;
     }
     snprintf(settings.launch_path, sizeof settings.launch_path, "%s", launch.path);
-    if (getenv(VARIABLE_PREFIX "AGAINST"))
-        runtime_warn(
-            "only `ndbisect trace --against` compares while it runs: use `ndbisect diff` afterwards");
     if (command[0])
         launch_note_program(launch.path, command[0]);
 

@@ -8,7 +8,7 @@ import pytest
 from conftest import interpreter
 from faults import TORCH_TRAINING
 from forks import Forks
-from harness import BUILD, LIBRARY
+from harness import BUILD
 from test_long_runs import FAULT, SOURCES, STEP, descent, explain, text  # noqa: F401
 
 # ruff: noqa: F811
@@ -96,8 +96,19 @@ def test_against_says_what_would_mislead(nd, descent):
     assert "cannot be compared" in refused.stderr and refused.stdout == ""
     stale = nd.run(*against, "--", descent, env=env | {"RESUME": "4"}, status=1).stderr
     assert "may have found a checkpoint" in stale and "recorded with --pin entropy" in stale
-    bare = {"LD_PRELOAD": str(LIBRARY), "NDBISECT_OUT": "bare", "NDBISECT_AGAINST": str(good.path)}
-    assert "use `ndbisect diff`" in nd.execute(descent, env=bare).stderr
+
+
+def test_against_names_a_directory_that_went_away(nd, descent):
+    against = "trace", "--against", nd.trace(descent).path, "-o", "gone"
+    errors = nd.run(*against, "sh", "-c", f"{descent}; rm -r gone", status=125).stderr
+    assert "incomplete" in errors and "container" not in errors
+
+
+def test_a_rank_that_never_trains_does_not_hold_the_job(nd, descent):
+    idle = nd.write("idle.py", "import ndbisect, time; ndbisect.record('x', 1); time.sleep(1000)")
+    job = f"export WORLD_SIZE=2; RANK=0 {descent}; RANK=1 {sys.executable} {idle}"
+    trace = nd.trace("sh", "-c", job, flags=["--steps", 3])
+    assert "rank 1 of A had made no step" in nd.diff(trace, trace)["notes"][0]
 
 
 @pytest.fixture
@@ -111,6 +122,30 @@ def test_weights_that_rest_as_a_window_opens_are_not_blamed(nd, forks):
     report = nd.diff(a, b)
     assert (report["first"]["step"], report["cause"]["kind"]) == (6, "unknown")
     assert "before the window" in report["cause"]["evidence"][0]
+
+
+@pytest.mark.long
+def test_a_schedule_that_was_not_restored_is_state(nd, forks):
+    a, b = (forks.trace(SOURCES / "rivals.py", *words) for words in ([7], [-1, "resume"]))
+    report = nd.diff(a, b, "--resumed")
+    assert (report["first"]["step"], report["cause"]["kind"]) == (7, "state")
+
+
+@pytest.mark.long
+def test_a_difference_that_the_digests_show_late_is_not_said_to_vary(nd):
+    script = """
+        import sys, torch
+        weight = torch.ones(4, requires_grad=True)
+        optimizer, scale = torch.optim.SGD([weight], lr=0.1), torch.ones(4)
+        for step in range(8):
+            scale = scale * (float(sys.argv[1]) if step == 1 else 1.0)
+            (weight * scale if step > 4 else weight).sum().backward()
+            optimizer.step()
+    """
+    a, b = (nd.trace(interpreter("torch-old"), nd.write("late.py", script), x, flags=STEP) for x in (1, 2))
+    report = explain(nd, a, b, "--max-runs", 2)
+    assert (nd.diff(a, b)["first"]["step"], report["first"]["step"]) == (5, 1)
+    assert "varies" not in " ".join(report["notes"])
 
 
 @pytest.mark.long
