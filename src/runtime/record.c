@@ -13,6 +13,8 @@
 enum {
     /* An op may end on a thread that begins none, where spare ones would pile up. */
     MAX_SPARE_OPS = 8,
+    /* But ggml has one open for each token of a batch. */
+    MAX_OWN_SPARE_OPS = 4096,
     /* Enough for most ops, since each allocation takes a shield. */
     FIRST_BUFFER_BYTES = 512
 };
@@ -26,7 +28,7 @@ struct recorder {
     uint32_t thread;
     struct tail *tail;
     struct op *spare_ops;
-    int spare_count;
+    int spare_count, made_count;
     struct sketch_cache *sketches;
 };
 
@@ -162,6 +164,8 @@ static struct op *begin(enum keeping keeping)
         recorder->spare_count--;
     } else if (!(op = new_op())) {
         file_fail(ENOMEM);
+    } else if (recorder && recorder->made_count < MAX_OWN_SPARE_OPS) {
+        recorder->made_count++;
     }
     put_down(recorder);
     if (op) {
@@ -198,7 +202,7 @@ void record_release(struct op *op)
     if (op->candidate)
         capture_forget(op);
     struct recorder *recorder = own_recorder ? pick_up() : NULL;
-    if (recorder && recorder->spare_count < MAX_SPARE_OPS) {
+    if (recorder && recorder->spare_count < MAX_SPARE_OPS + recorder->made_count) {
         op->next = recorder->spare_ops;
         recorder->spare_ops = op;
         recorder->spare_count++;

@@ -1,7 +1,7 @@
 """The probe of ggml, on conda-forge's llama.cpp."""
 
 import pytest
-from conftest import ENVS, interpreter
+from conftest import ENVS, interpreter, program
 from harness import PROGRAMS, ROOT
 
 HERE = PROGRAMS / "ggml"
@@ -244,3 +244,11 @@ def test_an_old_build(llama):
     assert_identical(llama.nd.diff(one, seven))
     report = llama.nd.diff(one, all_at_once)
     assert (*origin(report), report["first"]["node"]) == ("MUL_MAT", "batch-shape", "Qcur-0")
+
+
+def test_the_ops_of_a_long_batch_make_no_system_calls(llama):
+    """Each allocation blocks signals first."""
+    strace = program("strace", "hosts"), "-o", "masks", "-e", "rt_sigprocmask"
+    trace = llama.nd.trace(*strace, *llama.command(*GENERATION), env=ONE_THREAD)
+    calls = (llama.nd.folder / "masks").read_text().count("rt_sigprocmask(")
+    assert 0 < calls < len(llama.nd.ops(trace)) / 2
