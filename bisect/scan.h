@@ -4,15 +4,19 @@
 #include "bisect/window.h"
 #include "bisect/windows.h"
 
-/* Where the windows of runs without steps have come to, by the orders of each run's one long process. */
+enum {
+    LEAST_ORDERS = 256 /* in a section of a run without steps */
+};
+
+/* Where the windows of runs without steps have come to, by positions in each run's one long process. */
 struct slide {
     bool used;
     size_t processes[SIDES];
     size_t windows;
     uint64_t starts[SIDES], cores[SIDES], next_starts[SIDES];
-    bool last, whole;  /* the current window is the last; it reaches the end of both runs */
-    uint64_t agreeing; /* before its core */
-    struct map lone;   /* see struct window */
+    bool last, whole; /* the current window is the last; it reaches the end of both runs */
+    uint64_t spacing; /* an eighth of its pairs */
+    struct map lone;  /* see struct window */
 };
 
 struct scan {
@@ -20,11 +24,15 @@ struct scan {
     const struct bisect_options *options;
     const struct sectioning *sectioning;
     struct error *error;
-    size_t end;               /* the sections from here on lie past the steps to compare */
-    bool *suspect;            /* for each section: its fingerprints do not settle it */
-    bool *wanted;             /* the sections of the current window */
-    struct op_counts *counts; /* for each section */
+    size_t start, end;              /* the other sections lie outside the steps to compare */
+    uint64_t stop;                  /* the position at which those end */
+    bool limited;                   /* the last section goes on past it */
+    bool *suspect;                  /* for each section: its fingerprints do not settle it */
+    struct selection wanted[SIDES]; /* by the current window */
+    struct op_counts counts;        /* of all before its core */
+    struct map helpers;             /* by 1 + their step; see windows_plan.c */
     bool mostly_uncovered[SIDES];
+    unsigned parts;
     size_t searches;
     struct slide slide;
 
@@ -36,30 +44,45 @@ struct scan {
     struct finding gathered; /* reasons, warnings and an extra op, from all windows */
 };
 
-/* windows_plan.c */
+/* windows_sections.c */
 void scan_begin(struct scan *scan);
 void scan_limit(struct scan *scan, uint32_t step_limit);
-uint32_t scan_step(const struct scan *scan, size_t section);
+struct op_counts scan_count_settled(const struct scan *scan, size_t section);
+bool scan_is_notable(const struct scan *scan, size_t section);
 
-/* Sets `wanted` and the window for a core that begins at `first`, and returns where that ends. */
-size_t scan_plan(struct scan *scan, size_t first, struct window *window);
+/* How many positions from there on it takes to have an op, on average, or to leave the section. */
+uint64_t scan_stride_at(const struct scan *scan, uint64_t position);
+
+/* The memory of both runs, as if each section's were spread evenly. How far so much of it reaches. */
+uint64_t scan_bytes_at(const struct scan *scan, uint64_t position);
+uint64_t scan_forward(const struct scan *scan, uint64_t from, uint64_t bytes, bool at_least);
+uint64_t scan_back(const struct scan *scan, uint64_t from, uint64_t bytes);
+
+/* windows_plan.c: sets `wanted` and the window for a core that begins at `first`, and returns where that
+ * ends. */
+uint64_t scan_plan(struct scan *scan, uint64_t first, struct window *window);
 
 /* The same for the last steps before `end_step`. */
 void scan_plan_ending(struct scan *scan, uint32_t end_step, struct window *window);
+void scan_want(struct scan *scan, struct range_of_run range);
 
-/* Whether all from that section on is more than a window should hold. */
-bool scan_is_long_from(const struct scan *scan, size_t first);
+/* Where a window begins whose core begins at `first`. */
+uint64_t scan_lead(const struct scan *scan, uint64_t first);
 
-/* windows_slide.c. The first window begins at a section up to which the runs agree; false if there can be
- * none. */
-bool slide_begin(struct scan *scan, size_t first);
-void slide_want(struct scan *scan, enum side side, bool *wanted);
+/* Without steps, where the processes have ended that end within the first section. */
+uint64_t scan_beginning(const struct scan *scan);
 
-/* Makes the traces end at counterparts, and sets the window's orders. */
+/* windows_slide.c: makes a planned window the first that slides; false if there can be none. */
+bool slide_begin(struct scan *scan, const struct window *window);
+
+/* Makes the traces end at counterparts, and sets the window's core. */
 void slide_cut(struct scan *scan, struct trace *const traces[SIDES], struct window *window);
-void slide_on(struct scan *scan, const struct window *window);
+void slide_on(struct scan *scan, struct window *window);
+
+/* windows_skim.c: moves the next window on, past what is plainly the same. */
+void slide_skim(struct scan *scan, uint64_t spacing);
 
 /* windows_tally.c */
 void scan_gather(struct scan *scan, const struct finding *finding);
-uint64_t scan_agreeing_outside(const struct scan *scan, const struct origin *origin);
+void scan_gather_extra(struct scan *scan, enum side side, size_t process, uint64_t position);
 void scan_total(struct scan *scan);

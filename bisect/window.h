@@ -10,28 +10,39 @@ enum {
     MOST_LOST_WRITES = 4
 };
 
-/* A finding's counts, for one section. */
+/* A finding's counts, for a part of the runs. */
 struct op_counts {
     uint64_t ops[SIDES], unmatched[SIDES];
     uint64_t matched, agreeing;
     uint64_t helpers_agreeing; /* the part in processes that do not train, beside one that does */
 };
 
+static inline void op_counts_add(struct op_counts *sum, const struct op_counts *more)
+{
+    for (int side = 0; side < SIDES; side++) {
+        sum->ops[side] += more->ops[side];
+        sum->unmatched[side] += more->unmatched[side];
+    }
+    sum->matched += more->matched;
+    sum->agreeing += more->agreeing;
+    sum->helpers_agreeing += more->helpers_agreeing;
+}
+
 struct window {
     const struct sectioning *sectioning;
     uint32_t first_step, end_step; /* of the core */
-    size_t unbroken;               /* the section from which on none is left out; 0 if none is at all */
+    uint64_t unbroken[SIDES];      /* the position from which on none is left out; 0 if none is at all */
     bool mostly_uncovered[SIDES];  /* the whole traces are */
     uint64_t all_ops[SIDES];       /* of the whole traces */
     unsigned parts;                /* of a step, which both of those have somewhere */
-    struct op_counts *counts;      /* of every section; those of the core must be zero, and are filled in */
-    /* Without steps, the core is these orders of one process. NULL if it is all of the window. */
+    /* Without steps, the core is these positions. Its end is that of one process, or of none. */
+    struct range_of_run core[SIDES];
     const struct trace_file *long_processes[SIDES];
-    struct order_range orders[SIDES];
 
     /* Results. A tier is how far the furthest claim that matters gets, or NO_TIER; see origins.c. */
     uint32_t step_limit;
-    uint64_t agreeing_in_lead; /* before those orders */
+    struct op_counts counts;   /* of the core */
+    uint64_t agreeing_in_lead; /* before it, and not in helpers */
     struct map *lone;          /* if not NULL, gets a bit for each side with unpaired ops of a name */
     int tier, tier_before, tier_after;
     /* Differing inputs whose writers may have been left out. */
@@ -55,6 +66,6 @@ void window_count_steps(const struct graph *graph, uint32_t agreed, bool diverge
 void window_check_writers(const struct graph *graph, const struct claim *claim);
 bool window_admits(const struct graph *graph, const struct claim *claim, uint32_t step, enum reach tier);
 
-/* Of an op of a window. */
-size_t window_section(const struct window *window, const struct trace_file *process,
-                      const struct traced_op *op);
+void window_note_lone(struct map *lone, uint64_t name, enum side side);
+
+uint64_t window_position(const struct window *window, const struct event *event);

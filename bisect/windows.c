@@ -13,21 +13,13 @@ static int higher(int a, int b)
 static struct finding *compare_window(struct scan *scan, struct window *window)
 {
     struct trace *traces[SIDES] = {0};
-    bool *own = scan->slide.used ? allocate(scan->sectioning->count, sizeof *own) : NULL;
-    for (int side = 0; side < SIDES && (side == SIDE_A || traces[SIDE_A]); side++) {
-        if (own)
-            slide_want(scan, side, own);
-        traces[side] =
-            scan->source->read(&scan->source->surveys[side], own ? own : scan->wanted, scan->error);
-    }
-    free(own);
+    for (int side = 0; side < SIDES && (side == SIDE_A || traces[SIDE_A]); side++)
+        traces[side] = scan->source->read(&scan->source->surveys[side], &scan->wanted[side], scan->error);
     if (!traces[SIDE_B]) {
         trace_free(traces[SIDE_A]);
         return NULL;
     }
-    for (size_t i = 0; window->counts && scan->slide.windows == 0 && i < scan->sectioning->count; i++)
-        if (scan->wanted[i] && (scan->sectioning->by_order || window_holds(window, scan_step(scan, i))))
-            window->counts[i] = (struct op_counts){0};
+    window->counts = (struct op_counts){0};
     if (scan->slide.used)
         slide_cut(scan, traces, window);
     window->agreeing_in_lead = 0;
@@ -53,7 +45,8 @@ static bool searched(const struct window *earlier, const struct lost_write *lost
     return false;
 }
 
-/* A differing input may have been written long before. Then the window is read again, with that section. */
+/* A differing input may have been written long before. Then the window is read again, with that step or op.
+ */
 static struct finding *compare_with_writers(struct scan *scan, struct window *window)
 {
     for (struct window earlier = {0};; earlier = *window) {
@@ -70,10 +63,17 @@ static struct finding *compare_with_writers(struct scan *scan, struct window *wi
                 grown = false;
                 break;
             }
-            size_t found = scan->source->find_write(&scan->source->surveys[lost->side], lost->process,
-                                                    lost->storage, window->unbroken);
-            if (found != SIZE_MAX && !scan->wanted[found])
-                grown = scan->wanted[found] = true;
+            uint64_t found = scan->source->find_write(&scan->source->surveys[lost->side], lost->process,
+                                                      lost->storage, window->unbroken[lost->side]);
+            struct ranges *own = &scan->wanted[lost->side].positions;
+            if (found == UINT64_MAX || ranges_meet(own, range_at(found)))
+                continue;
+            grown = true;
+            /* Once windows slide, the two runs' positions are no longer the same. */
+            if (scan->slide.windows > 0)
+                ranges_add(own, range_at(found));
+            else
+                scan_want(scan, range_at(found));
         }
         if (!grown) {
             if (unknown)
@@ -86,6 +86,8 @@ static struct finding *compare_with_writers(struct scan *scan, struct window *wi
 
 static void take_finding(struct scan *scan, struct finding *finding, const struct window *window)
 {
+    uint64_t agreeing = scan->counts.agreeing - scan->counts.helpers_agreeing;
+    op_counts_add(&scan->counts, &window->counts);
     scan_gather(scan, finding);
     /* What follows the core will have a window of its own, and is in doubt only if that finds nothing. */
     if (window->tier_after != NO_TIER && scan->late_step == 0)
@@ -103,8 +105,7 @@ static void take_finding(struct scan *scan, struct finding *finding, const struc
     scan->tier = finding->origins.count ? window->tier : NO_TIER;
     for (size_t i = 0; i < finding->origins.count; i++)
         finding->origins.items[i].agreeing_before +=
-            scan->slide.windows > 0 ? scan->slide.agreeing - window->agreeing_in_lead
-                                    : scan_agreeing_outside(scan, &finding->origins.items[i]);
+            agreeing > window->agreeing_in_lead ? agreeing - window->agreeing_in_lead : 0;
 }
 
 /* Once the weights differ, so does all that follows. Only the last loss is still of interest. */
@@ -129,11 +130,12 @@ static bool take_last_loss(struct scan *scan)
     return read;
 }
 
-static void announce(const struct scan *scan, size_t first)
+static void announce(const struct scan *scan, uint64_t first)
 {
     struct arena arena = {0};
     if (scan->options->progress)
-        scan->options->progress(arena_format(&arena, "comparing ops: %zu%%", 100 * first / scan->end));
+        scan->options->progress(arena_format(&arena, "comparing ops: %zu%%",
+                                             100 * section_at(scan->sectioning, first) / scan->end));
     arena_free(&arena);
 }
 
@@ -145,60 +147,6 @@ static void forget_harmless(struct scan *scan)
     }
 }
 
-/* Without steps, no difference gets further than the result. */
-static bool slide_windows(struct scan *scan, struct window window)
-{
-    struct slide *slide = &scan->slide;
-    for (;; slide_on(scan, &window)) {
-        forget_harmless(scan);
-        announce(scan, section_at(scan->sectioning, slide->starts[SIDE_A]));
-        window.lone = &slide->lone;
-        window.unbroken = slide->windows ? 0 : window.unbroken;
-        struct finding *finding = compare_with_writers(scan, &window);
-        if (!finding)
-            return false;
-        bool comparable = finding->matched > 0;
-        take_finding(scan, finding, &window);
-        slide->agreeing = 0;
-        for (size_t i = 0; i < scan->end; i++)
-            slide->agreeing += scan->counts[i].agreeing;
-        if (slide->last || !comparable || higher(scan->tier, scan->unsure_tier) >= REACH_RESULT) {
-            scan->best->streaming.unpaired_rest = !slide->whole;
-            return true;
-        }
-    }
-}
-
-static bool scan_windows(struct scan *scan)
-{
-    for (size_t first = 0; first < scan->end;) {
-        if (!scan->suspect[first]) {
-            first++;
-            continue;
-        }
-        if (higher(scan->tier, scan->unsure_tier) == REACH_WEIGHTS) {
-            scan->best->streaming.unpaired_from = scan_step(scan, first);
-            return scan->tier != REACH_WEIGHTS || take_last_loss(scan);
-        }
-        forget_harmless(scan);
-        announce(scan, first);
-        struct window window;
-        bool slides = scan->sectioning->by_order && scan_is_long_from(scan, first);
-        first = scan_plan(scan, first, &window);
-        if (slides && slide_begin(scan, window.unbroken))
-            return slide_windows(scan, window);
-        struct finding *finding = compare_with_writers(scan, &window);
-        if (!finding)
-            return false;
-        bool comparable = finding->matched > 0;
-        take_finding(scan, finding, &window);
-        scan_limit(scan, window.step_limit);
-        if (!comparable)
-            break;
-    }
-    return true;
-}
-
 /* Two such ops that lay in different windows would have been paired in the whole traces. */
 static bool both_have_lone_ops(const struct map *lone)
 {
@@ -206,6 +154,80 @@ static bool both_have_lone_ops(const struct map *lone)
         if ((uintptr_t)lone->entries[i].value == (1U << SIDES) - 1)
             return true;
     return false;
+}
+
+static bool slide_windows(struct scan *scan, struct window window)
+{
+    struct slide *slide = &scan->slide;
+    const struct survey *surveys = scan->source->surveys;
+    int furthest = surveys[SIDE_A].trains || surveys[SIDE_B].trains ? REACH_WEIGHTS : REACH_RESULT;
+    for (;; slide_on(scan, &window)) {
+        forget_harmless(scan);
+        announce(scan, slide->starts[SIDE_A]);
+        window.lone = &slide->lone;
+        struct finding *finding = compare_with_writers(scan, &window);
+        if (!finding)
+            return false;
+        bool comparable = finding->matched > 0;
+        take_finding(scan, finding, &window);
+        if (slide->last || !comparable || higher(scan->tier, scan->unsure_tier) >= furthest) {
+            scan->best->streaming.unpaired_rest = !slide->whole || both_have_lone_ops(&slide->lone);
+            return true;
+        }
+    }
+}
+
+static bool is_settled(const struct scan *scan)
+{
+    return higher(scan->tier, scan->unsure_tier) == REACH_WEIGHTS;
+}
+
+/* Once the answer is known, what is left of a section is read only to count its ops. */
+static bool count_window(struct scan *scan, struct window *window)
+{
+    struct finding *finding = compare_window(scan, window);
+    op_counts_add(&scan->counts, &window->counts);
+    finding_free(finding);
+    return finding != NULL;
+}
+
+static bool scan_windows(struct scan *scan)
+{
+    bool comparable = true;
+    for (uint64_t first = section_start(scan->sectioning, scan->start); first < scan->stop || !scan->best;) {
+        size_t section = section_at(scan->sectioning, first);
+        bool whole =
+            first == section_start(scan->sectioning, section) && !(scan->limited && section + 1 == scan->end);
+        if (!scan->suspect[section] || !comparable || (is_settled(scan) && whole)) {
+            if (scan->suspect[section] && comparable && !scan->best->streaming.unpaired_from)
+                scan->best->streaming.unpaired_from = (uint32_t)first;
+            const struct op_counts counts = scan_count_settled(scan, section);
+            op_counts_add(&scan->counts, &counts);
+            first = section_start(scan->sectioning, section + 1);
+            continue;
+        }
+        announce(scan, first);
+        struct window window;
+        bool slides = scan->sectioning->by_order &&
+                      scan_forward(scan, first, scan->source->window_bytes, false) < scan->stop;
+        first = scan_plan(scan, first, &window);
+        if (is_settled(scan)) {
+            if (!count_window(scan, &window))
+                return false;
+            continue;
+        }
+        forget_harmless(scan);
+        if (slides && slide_begin(scan, &window))
+            return slide_windows(scan, window);
+        struct finding *finding = compare_with_writers(scan, &window);
+        if (!finding)
+            return false;
+        comparable = finding->matched > 0;
+        take_finding(scan, finding, &window);
+        scan_limit(scan, window.step_limit);
+    }
+    return scan->tier != REACH_WEIGHTS || scan->best->streaming.end_step >= scan->stop ||
+           scan->sectioning->by_order || take_last_loss(scan);
 }
 
 static const char *describe_doubt(const struct scan *scan)
@@ -242,8 +264,9 @@ struct finding *bisect_windows(const struct window_source *source, const struct 
     }
     map_free(&scan.slide.lone);
     free(scan.suspect);
-    free(scan.wanted);
-    free(scan.counts);
+    for (int side = 0; side < SIDES; side++)
+        free(scan.wanted[side].positions.items);
+    map_free(&scan.helpers);
     free(scan.gathered.reasons.items);
     free(scan.gathered.warnings.items);
     arena_free(&scan.gathered.arena);

@@ -8,16 +8,20 @@
 struct window_source {
     const struct survey *surveys; /* one for each side, with one sectioning */
     uint64_t window_bytes;        /* the memory that a window should take */
-    /* As survey_window and survey_find_write; `read` returns NULL if it fails. */
-    struct trace *(*read)(const struct survey *survey, const bool *wanted, struct error *error);
-    size_t (*find_write)(const struct survey *survey, size_t process, uint64_t storage, size_t end);
+    /* As survey_window, survey_find_write and survey_keys; `read` returns NULL if it fails. */
+    struct trace *(*read)(const struct survey *survey, const struct selection *selection,
+                          struct error *error);
+    uint64_t (*find_write)(const struct survey *survey, size_t process, uint64_t storage, uint64_t end);
+    bool (*keys)(const struct survey *survey, size_t process, struct range_of_run positions,
+                 struct op_key *keys);
 };
 
 /* Why these traces, which need only their notes, cannot be compared in windows; or NULL. */
 const char *windows_obstacle(const struct trace *const traces[SIDES]);
 
+/* `memory` is the limit, in bytes. */
 struct sectioning windows_sectioning(const struct trace *const traces[SIDES],
-                                     const struct bisect_options *options);
+                                     const struct bisect_options *options, double memory);
 
 /* NULL if a window could not be read. The finding owns its traces. `doubt` is set to why the whole traces
  * might give another answer, or to NULL. */

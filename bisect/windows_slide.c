@@ -103,8 +103,7 @@ static size_t only_long_process(const struct survey *survey)
 {
     size_t found = SIZE_MAX;
     for (size_t i = 0; i < survey->trace->processes.count; i++) {
-        struct order_range orders = survey_orders(survey, i);
-        if (orders.end - orders.first <= survey->sectioning.length)
+        if (survey->processes[i].positions.end <= survey->sectioning.length)
             continue;
         if (found != SIZE_MAX)
             return SIZE_MAX;
@@ -113,33 +112,34 @@ static size_t only_long_process(const struct survey *survey)
     return found;
 }
 
-bool slide_begin(struct scan *scan, size_t first)
-{
-    struct slide *slide = &scan->slide;
-    for (int side = 0; side < SIDES; side++) {
-        const struct survey *survey = &scan->source->surveys[side];
-        if ((slide->processes[side] = only_long_process(survey)) == SIZE_MAX)
-            return false;
-        slide->starts[side] =
-            survey_orders(survey, slide->processes[side]).first + first * scan->sectioning->length;
-    }
-    return slide->used = true;
-}
-
-void slide_want(struct scan *scan, enum side side, bool *wanted)
+static uint64_t end_of_window(const struct scan *scan, enum side side)
 {
     const struct slide *slide = &scan->slide;
-    const struct survey *survey = &scan->source->surveys[side];
-    size_t first = section_at(scan->sectioning,
-                              slide->starts[side] - survey_orders(survey, slide->processes[side]).first);
-    for (size_t i = 0; i < scan->sectioning->count; i++)
-        wanted[i] = slide->windows == 0 && i < first && scan->wanted[i];
-    uint64_t bytes = 0;
-    for (size_t i = first;
-         i < scan->end && (i < first + PARTS / 2 || bytes < scan->source->window_bytes / SIDES); i++) {
-        bytes += survey->sections[i].bytes;
-        wanted[i] = true;
+    const struct process_summary *process = &scan->source->surveys[side].processes[slide->processes[side]];
+    uint64_t each = process->bytes / process->positions.end + 1;
+    const struct section *section =
+        &scan->source->surveys[side].sections[section_at(scan->sectioning, slide->cores[side])];
+    if (section->ops > 0 && section->bytes / section->ops > each)
+        each = section->bytes / section->ops;
+    uint64_t end = slide->starts[side] + scan->source->window_bytes / SIDES / each;
+    uint64_t least = slide->cores[side] + (uint64_t)PARTS / 2 * LEAST_ORDERS;
+    return end > least ? end : least;
+}
+
+bool slide_begin(struct scan *scan, const struct window *window)
+{
+    struct slide *slide = &scan->slide;
+    for (int side = 0; side < SIDES; side++)
+        if ((slide->processes[side] = only_long_process(&scan->source->surveys[side])) == SIZE_MAX)
+            return false;
+    for (int side = 0; side < SIDES; side++) {
+        struct ranges *wanted = &scan->wanted[side].positions;
+        slide->cores[side] = window->core[side].first;
+        slide->starts[side] = scan_lead(scan, slide->cores[side]);
+        uint64_t end = end_of_window(scan, side), beginning = scan_beginning(scan);
+        wanted->items[wanted->count - 1].end = end > beginning ? end : beginning;
     }
+    return slide->used = true;
 }
 
 static void drop_ops(struct trace *trace, struct trace_file *process, size_t first, size_t end)
@@ -159,14 +159,7 @@ static struct row take_row(const struct scan *scan, struct trace *trace, enum si
 {
     const struct slide *slide = &scan->slide;
     struct row row = {&trace->processes.items[slide->processes[side]]};
-    row.first = process_op_index(row.process, slide->starts[side]);
-    if (slide->windows > 0) {
-        for (size_t i = 0; i < trace->processes.count; i++) {
-            struct trace_file *process = &trace->processes.items[i];
-            drop_ops(trace, process, 0, process == row.process ? row.first : process->ops.count);
-        }
-        row.first = 0;
-    }
+    row.first = process_op_index(row.process, row.process->first_order + slide->starts[side]);
     row.count = row.process->ops.count - row.first;
     row.keys = allocate(row.count + 1, sizeof *row.keys);
     for (size_t i = 0; i < row.count; i++)
@@ -174,16 +167,16 @@ static struct row take_row(const struct scan *scan, struct trace *trace, enum si
     return row;
 }
 
-static uint64_t order_at(const struct row *row, size_t index)
+static uint64_t position_at(const struct row *row, size_t index)
 {
-    return row->process->ops.items[row->first + index].order;
+    return row->process->ops.items[row->first + index].order - row->process->first_order;
 }
 
 static bool reaches_end(const struct scan *scan, const struct row *row, enum side side)
 {
     return row->count == 0 ||
-           order_at(row, row->count - 1) + 1 >=
-               survey_orders(&scan->source->surveys[side], scan->slide.processes[side]).end;
+           position_at(row, row->count - 1) + 1 >=
+               scan->source->surveys[side].processes[scan->slide.processes[side]].positions.end;
 }
 
 void slide_cut(struct scan *scan, struct trace *const traces[SIDES], struct window *window)
@@ -194,22 +187,23 @@ void slide_cut(struct scan *scan, struct trace *const traces[SIDES], struct wind
     for (int side = 0; side < SIDES; side++) {
         rows[side] = take_row(scan, traces[side], side, same_code);
         ends[side] = reaches_end(scan, &rows[side], side);
-        window->orders[side] = (struct order_range){slide->cores[side], UINT64_MAX};
+        window->core[side] = (struct range_of_run){slide->cores[side], UINT64_MAX};
         window->long_processes[side] = rows[side].process;
     }
     struct path path = walk(rows);
     size_t core_end = path.count * CORE_END / PARTS;
+    slide->spacing = path.count / PARTS;
     slide->whole = ends[SIDE_A] && ends[SIDE_B];
     /* One run is much the longer, or they have too little in common here for the next window to get further.
      */
     slide->last = slide->whole || path.count < PARTS;
     for (int side = 0; side < SIDES && !slide->last; side++)
-        slide->last = order_at(&rows[side], path.items[core_end].at[side]) <= slide->cores[side];
+        slide->last = position_at(&rows[side], path.items[core_end].at[side]) <= slide->cores[side];
     for (int side = 0; side < SIDES; side++) {
         if (!slide->last) {
-            window->orders[side].end = order_at(&rows[side], path.items[core_end].at[side]);
+            window->core[side].end = position_at(&rows[side], path.items[core_end].at[side]);
             slide->next_starts[side] =
-                order_at(&rows[side], path.items[path.count * NEXT_START / PARTS].at[side]);
+                position_at(&rows[side], path.items[path.count * NEXT_START / PARTS].at[side]);
             drop_ops(traces[side], rows[side].process,
                      rows[side].first + path.items[path.count - 1].at[side] + 1,
                      rows[side].process->ops.count);
@@ -219,11 +213,21 @@ void slide_cut(struct scan *scan, struct trace *const traces[SIDES], struct wind
     free(path.items);
 }
 
-void slide_on(struct scan *scan, const struct window *window)
+void slide_on(struct scan *scan, struct window *window)
 {
+    struct slide *slide = &scan->slide;
     for (int side = 0; side < SIDES; side++) {
-        scan->slide.starts[side] = scan->slide.next_starts[side];
-        scan->slide.cores[side] = window->orders[side].end;
+        slide->starts[side] = slide->next_starts[side];
+        slide->cores[side] = window->core[side].end;
     }
-    scan->slide.windows++;
+    slide->windows++;
+    if (slide->spacing >= LEAST_ORDERS / 4)
+        slide_skim(scan, slide->spacing);
+    for (int side = 0; side < SIDES; side++) {
+        struct selection *wanted = &scan->wanted[side];
+        wanted->positions.count = 0;
+        wanted->only_process = slide->processes[side] + 1;
+        ranges_add(&wanted->positions, (struct range_of_run){slide->starts[side], end_of_window(scan, side)});
+        window->unbroken[side] = slide->starts[side];
+    }
 }

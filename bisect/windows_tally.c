@@ -6,15 +6,15 @@ enum {
 };
 
 /* One that outlives its window: it has the op without its operands, and the process without its ops. */
-static struct op_ref lasting(const struct scan *scan, struct arena *arena, const struct finding *finding,
+static struct op_ref lasting(const struct scan *scan, struct arena *arena, const struct trace *window,
                              struct op_ref at)
 {
     if (!at.op)
         return at;
     const struct traced_op op = {at.op->info, .order = at.op->order, .step = at.op->step};
     at.op = arena_copy(arena, &op, sizeof op);
-    at.process = scan->source->surveys[at.side].trace->processes.items +
-                 (at.process - finding->traces[at.side]->processes.items);
+    at.process =
+        scan->source->surveys[at.side].trace->processes.items + (at.process - window->processes.items);
     return at;
 }
 
@@ -40,12 +40,14 @@ void scan_gather(struct scan *scan, const struct finding *finding)
         for (size_t j = 0; j < all->warnings.count && !known; j++)
             known = same_matter(&all->warnings.items[j], warning);
         if (!known)
-            LIST_ADD(all->warnings,
-                     (struct warning){warning->kind, lasting(scan, &all->arena, finding, warning->at),
-                                      arena_format(&all->arena, "%s", warning->text)});
+            LIST_ADD(all->warnings, (struct warning){warning->kind,
+                                                     lasting(scan, &all->arena,
+                                                             finding->traces[warning->at.side], warning->at),
+                                                     arena_format(&all->arena, "%s", warning->text)});
     }
     if (finding->last_unmatched.op)
-        all->last_unmatched = lasting(scan, &all->arena, finding, finding->last_unmatched);
+        all->last_unmatched = lasting(scan, &all->arena, finding->traces[finding->last_unmatched.side],
+                                      finding->last_unmatched);
     for (int side = 0; side < SIDES; side++)
         all->regions_compared[side] += finding->regions_compared[side];
     all->has_framework_ops |= finding->has_framework_ops;
@@ -53,34 +55,34 @@ void scan_gather(struct scan *scan, const struct finding *finding)
         all->largest_distance = finding->largest_distance;
 }
 
-uint64_t scan_agreeing_outside(const struct scan *scan, const struct origin *origin)
+void scan_gather_extra(struct scan *scan, enum side side, size_t process, uint64_t position)
 {
-    const struct window window = {scan->sectioning};
-    size_t end = scan->sectioning->by_order ? window_section(&window, origin->at.process, origin->at.op)
-                                            : section_at(scan->sectioning, origin->at.step);
-    uint64_t count = 0;
-    for (size_t i = 0; i < end; i++)
-        count += scan->wanted[i] ? 0 : scan->counts[i].agreeing - scan->counts[i].helpers_agreeing;
-    return count;
+    struct range_of_run range = range_at(position);
+    struct error ignored;
+    struct trace *trace = scan->source->read(&scan->source->surveys[side],
+                                             &(struct selection){{&range, 1}, process + 1}, &ignored);
+    const struct trace_file *file = trace ? &trace->processes.items[process] : NULL;
+    if (file && file->ops.count > 0)
+        scan->gathered.last_unmatched =
+            lasting(scan, &scan->gathered.arena, trace,
+                    (struct op_ref){file->ops.items, file, file->ops.items->info->site->layer, .side = side});
+    trace_free(trace);
 }
 
 static void total_counts(const struct scan *scan, struct finding *finding)
 {
     bool paired = finding->matched > 0;
-    finding->matched = finding->agreeing = 0;
-    for (size_t i = 0; paired && i < scan->end; i++) {
-        finding->matched += scan->counts[i].matched;
-        finding->agreeing += scan->counts[i].agreeing;
-    }
+    finding->matched = paired ? scan->counts.matched : 0;
+    finding->agreeing = paired ? scan->counts.agreeing : 0;
     for (int side = 0; side < SIDES; side++) {
         const struct survey *survey = &scan->source->surveys[side];
         struct coverage *coverage = &finding->coverage[side];
-        finding->ops[side] = finding->unmatched[side] = coverage->uncovered = 0;
-        for (size_t i = 0; i < scan->end; i++) {
-            finding->ops[side] +=
-                paired && !scan->slide.used ? scan->counts[i].ops[side] : survey->sections[i].ops;
-            finding->unmatched[side] += scan->counts[i].unmatched[side];
-        }
+        finding->ops[side] = coverage->uncovered = 0;
+        finding->unmatched[side] = scan->counts.unmatched[side];
+        for (size_t i = 0; i < scan->end; i++)
+            finding->ops[side] += survey->sections[i].ops;
+        if (paired && !scan->slide.used)
+            finding->ops[side] = scan->counts.ops[side];
         for (size_t i = 0; i < scan->sectioning->count; i++)
             coverage->uncovered += survey->sections[i].uncovered;
         if (coverage->uncovered > 0 && coverage->gaps.count == 0)

@@ -26,14 +26,14 @@ static struct trace *select_ops(const struct survey *survey, const struct op_fil
 {
     const struct sectioning *sectioning = &survey->sectioning;
     struct choice choice = {filter};
-    bool *wanted = allocate(sectioning->count, sizeof *wanted);
+    struct selection selection = {.keeps = is_shown, .context = &choice};
     for (size_t i = 0; i < sectioning->count; i++)
-        wanted[i] =
-            survey->sections[i].uncovered || (filter ? filter->step < 0 || sectioning->by_order ||
+        if (survey->sections[i].uncovered || (filter ? filter->step < 0 || sectioning->by_order ||
                                                            section_at(sectioning, (uint64_t)filter->step) == i
-                                                     : survey->sections[i].new_mode);
-    struct trace *trace = survey_selection(survey, wanted, is_shown, &choice, error);
-    free(wanted);
+                                                     : survey->sections[i].new_mode))
+            ranges_add(&selection.positions, section_range(sectioning, i));
+    struct trace *trace = survey_window(survey, &selection, error);
+    free(selection.positions.items);
     map_free(&choice.modes);
     if (!trace)
         return NULL;
@@ -61,8 +61,8 @@ bool showing_read(struct showing *showing, const char *directory, bool whole, co
         showing->trace = read_with_progress(directory, &showing->pool, error);
         return showing->trace != NULL;
     }
-    struct survey survey = {
-        notes, windows_sectioning((const struct trace *[]){notes, notes}, &(struct bisect_options){0})};
+    struct survey survey = {notes, windows_sectioning((const struct trace *[]){notes, notes},
+                                                      &(struct bisect_options){0}, limit)};
     if (surveys_take(&survey, 1, NULL, error))
         showing->trace = select_ops(&survey, filter, error);
     survey_free(&survey);

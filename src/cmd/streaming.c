@@ -46,9 +46,10 @@ static void show_survey(void *context, uint64_t done, uint64_t total)
     progress_show("reading the traces: %" PRIu64 " of %" PRIu64 " files done", done, total);
 }
 
-static struct trace *read_window(const struct survey *survey, const bool *wanted, struct error *error)
+static struct trace *read_window(const struct survey *survey, const struct selection *selection,
+                                 struct error *error)
 {
-    struct trace *window = survey_window(survey, wanted, error);
+    struct trace *window = survey_window(survey, selection, error);
     if (window)
         lines_apply(window);
     return window;
@@ -63,7 +64,7 @@ static bool stream(struct comparison *comparison, const struct options *options,
                                             .steps = (uint32_t)option_number(options, OPTION_FIRST_STEPS, 0)};
     struct trace *const *traces = comparison->traces;
     struct sectioning sectioning =
-        windows_sectioning((const struct trace *[]){traces[SIDE_A], traces[SIDE_B]}, &settings);
+        windows_sectioning((const struct trace *[]){traces[SIDE_A], traces[SIDE_B]}, &settings, limit);
     struct shared_sites shared = {0};
     shared_sites_find(&shared, traces[SIDE_A], traces[SIDE_B]);
     uint32_t steps = quiet ? settings.steps : 0;
@@ -71,7 +72,7 @@ static bool stream(struct comparison *comparison, const struct options *options,
                                     {traces[SIDE_B], sectioning, &shared, steps}};
     /* The window with the first origin is kept while another is compared. */
     const struct window_source source = {surveys, (uint64_t)fmin(limit / 2, LARGEST_WINDOW), read_window,
-                                         survey_find_write};
+                                         survey_find_write, survey_keys};
     /* Each block and window needs the memory that the last one freed, which is dear to get from the kernel.
      */
     mallopt(M_MMAP_THRESHOLD, LARGEST_WINDOW / 2);

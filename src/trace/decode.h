@@ -25,9 +25,16 @@ bool decode_records(struct trace *trace, struct trace_file *file, const unsigned
 /* named_regions.c: adds the note to the file's marks, if it is one. */
 bool decode_mark(struct pool *pool, struct trace_file *file, struct trace_note note);
 
+struct visited_block {
+    uint64_t offset, end; /* in the file */
+    bool is_tail;
+    const unsigned char *records;
+    size_t size;
+};
+
 /* Takes a file's blocks in place of decode_records, each once. */
 struct block_visitor {
-    bool (*visit)(void *context, uint64_t offset, bool is_tail, const unsigned char *records, size_t size);
+    bool (*visit)(void *context, const struct visited_block *block);
     void *context;
     size_t tails;   /* counted meanwhile */
     uint32_t steps; /* unless 0, it may be spared the blocks of later ones */
@@ -50,8 +57,10 @@ static inline bool file_is_unfinished(const struct trace_file *file)
     return file->state.ending == ENDING_NONE || file->state.failure || file->state.pending;
 }
 
-/* Gives the visitor the block that it was given before with this offset. False if it cannot be read. */
-bool decode_block_again(const struct stored_file *stored, uint64_t offset, struct block_visitor *visitor);
+/* Gives the visitor the blocks that it was given before between these offsets. False if one cannot be read.
+ */
+bool decode_blocks_again(const struct stored_file *stored, uint64_t offset, uint64_t end,
+                         struct block_visitor *visitor);
 
 /* Reads the blocks of a file whose header is good, and sets its `damage` if some are not. */
 void decode_blocks(struct trace *trace, struct trace_file *file, const struct stored_file *stored,

@@ -16,18 +16,38 @@ struct block_reader {
     struct trace *trace;
     struct trace_file *file;
     const struct stored_file *source;
-    uint64_t size;   /* of the file */
-    struct map seen; /* positions of blocks */
+    uint64_t size;       /* of the file */
+    struct map unbroken; /* for each slot, how many blocks from its first on have been seen */
+    struct map seen;     /* the positions of the others */
     size_t tails;
     unsigned char *stored, *inflated;
     struct block_visitor *visitor;
-    uint64_t offset; /* of the block being read */
-    bool in_tail;
+    struct visited_block block; /* the one being read */
+    size_t visits;
 };
 
 static bool read_at(const struct block_reader *reader, void *data, size_t size, uint64_t offset)
 {
     return stored_read(reader->source, data, size, offset);
+}
+
+static uint64_t position_key(uint64_t slot, uint64_t sequence)
+{
+    return hash_mix(hash_mix(0, slot), sequence);
+}
+
+static bool is_repeat(struct block_reader *reader, struct block_position position)
+{
+    void **unbroken = map_slot(&reader->unbroken, position.slot);
+    uintptr_t next = (uintptr_t)*unbroken;
+    if (position.sequence != next)
+        return position.sequence < next ||
+               map_increment(&reader->seen, position_key(position.slot, position.sequence)) > 0;
+    do
+        next++;
+    while (map_get(&reader->seen, position_key(position.slot, next)));
+    *unbroken = (void *)next;
+    return false;
 }
 
 static bool take_records(struct block_reader *reader, const unsigned char *records, size_t size)
@@ -36,12 +56,14 @@ static bool take_records(struct block_reader *reader, const unsigned char *recor
     if (!decode_position(records, size, &position))
         return false;
     /* A process that dies just after compressing its tail leaves the same records twice. */
-    if (map_increment(&reader->seen, hash_mix(hash_mix(0, position.slot), position.sequence)) > 0)
+    if (is_repeat(reader, position))
         return true;
-    if (reader->visitor)
-        return reader->visitor->visit(reader->visitor->context, reader->offset, reader->in_tail, records,
-                                      size);
-    return decode_records(reader->trace, reader->file, records, size);
+    if (!reader->visitor)
+        return decode_records(reader->trace, reader->file, records, size);
+    reader->block.records = records;
+    reader->block.size = size;
+    reader->visits++;
+    return reader->visitor->visit(reader->visitor->context, &reader->block);
 }
 
 /* A process that still runs may have emptied a tail while it was being read. */
@@ -104,9 +126,10 @@ static bool read_block(struct block_reader *reader, const struct block_header *h
     uint32_t size = (uint32_t)commit;
     if (!lies_within(reader, header, body))
         return false;
-    reader->offset = body - sizeof *header;
-    reader->in_tail = header->type == BLOCK_TAIL;
-    reader->tails += reader->in_tail;
+    uint64_t offset = body - sizeof *header;
+    reader->block =
+        (struct visited_block){offset, offset + block_span(header->size), header->type == BLOCK_TAIL};
+    reader->tails += reader->block.is_tail;
     if (reader->visitor && reader->visitor->steps && header->type == BLOCK_DEFLATED &&
         header->first_step >= reader->visitor->steps && header->first_step <= header->last_step)
         return true;
@@ -218,6 +241,7 @@ static void catch_up(struct block_reader *reader, uint64_t offset, struct read_m
 
 static void free_reader(struct block_reader *reader)
 {
+    map_free(&reader->unbroken);
     map_free(&reader->seen);
     free(reader->stored);
     free(reader->inflated);
@@ -239,13 +263,17 @@ void decode_blocks(struct trace *trace, struct trace_file *file, const struct st
     free_reader(&reader);
 }
 
-bool decode_block_again(const struct stored_file *stored, uint64_t offset, struct block_visitor *visitor)
+bool decode_blocks_again(const struct stored_file *stored, uint64_t offset, uint64_t end,
+                         struct block_visitor *visitor)
 {
     struct block_reader reader = {&(struct trace){0}, NULL, stored, UINT64_MAX, .visitor = visitor};
-    struct block_header header;
-    bool good = read_at(&reader, &header, sizeof header, offset) &&
-                header.checksum == block_header_checksum(&header) &&
-                read_block(&reader, &header, offset + sizeof header);
+    bool good = true;
+    for (size_t count = 1; good && offset < end && !visitor->done; count++, offset = reader.block.end) {
+        struct block_header header;
+        good = read_at(&reader, &header, sizeof header, offset) &&
+               header.checksum == block_header_checksum(&header) &&
+               read_block(&reader, &header, offset + sizeof header) && reader.visits == count;
+    }
     free_reader(&reader);
     return good;
 }

@@ -41,8 +41,8 @@ static inline struct known_hash *know_site(const struct op_info *info, struct kn
         const char *texts[] = {info->name, info->node, info->forward, info->mode};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             hash = hash_optional(hash, texts[i]);
-        *slot =
-            (struct known_hash){info, hash_optional(hash, info->site->layer), hash_stack(hash, info->site)};
+        *slot = (struct known_hash){info, hash_optional(hash, info->site->layer),
+                                    hash_stack(hash, info->site), hash_text(0, info->name)};
     }
     return slot;
 }
@@ -51,6 +51,11 @@ uint64_t site_fingerprint(const struct op_info *info, bool with_stack, struct kn
 {
     const struct known_hash *slot = know_site(info, known);
     return with_stack ? slot->with_stack : slot->hash;
+}
+
+uint64_t name_fingerprint(const struct op_info *info, struct known_hashes *known)
+{
+    return know_site(info, known)->name;
 }
 
 bool site_is_shared(const struct op_info *info, const struct shared_sites *shared, struct known_hashes *known)

@@ -34,12 +34,6 @@ uint64_t trace_weight(const struct trace *trace)
     return trace->record_bytes * MEMORY_PER_RECORD_BYTE;
 }
 
-struct order_range survey_orders(const struct survey *survey, size_t process)
-{
-    const struct surveyed_file *file = &survey->files[process];
-    return (struct order_range){file->first_order, file->first_order + file->order_count};
-}
-
 bool survey_open(const struct trace *trace, size_t process, struct stored_file *stored, struct error *error)
 {
     char path[PATH_MAX];
@@ -75,6 +69,8 @@ static const char *keep_text(struct trace *trace, const char *text)
 static void add_summary(const struct task *task, const struct file_summary *summary)
 {
     struct survey *survey = task->survey;
+    struct process_summary *own = &survey->processes[task->process];
+    own->helper = task->helper;
     for (size_t i = 0; i < survey->sectioning.count; i++) {
         const struct section *part = &summary->sections[i];
         struct section *all = &survey->sections[i];
@@ -87,7 +83,10 @@ static void add_summary(const struct task *task, const struct file_summary *summ
         all->idle_extra_ops += task->helper ? 0 : part->idle_extra_ops;
         all->passive_extra_ops += part->passive_extra_ops;
         all->fingerprint += hash;
-        all->helper_fingerprint += task->helper ? hash : 0;
+        own->fingerprint += hash;
+        own->bytes += part->bytes;
+        range_widen(&own->positions, part->positions);
+        range_widen(&all->positions, part->positions);
         all->bytes += part->bytes;
         all->ops += part->ops;
         all->hashed += part->hashed;
@@ -101,11 +100,13 @@ static void add_summary(const struct task *task, const struct file_summary *summ
     file->damage = keep_text(survey->trace, summary->file.damage);
     file->ops_lost = summary->file.ops_lost;
     file->state.unfamiliar |= summary->file.state.unfamiliar;
+    file->first_order = survey->files[task->process].first_order;
     file->last_step = summary->last_step;
     file->ops_left_out = summary->op_total;
     survey->trace->op_count += summary->op_total - summary->region_total;
     survey->trace->region_count += summary->region_total;
     survey->trace->has_sketches |= summary->has_sketches;
+    survey->trains |= summary->trains;
     if (!survey->gap_op) {
         survey->gap_op = keep_text(survey->trace, summary->gap_op);
         survey->gap_reason = keep_text(survey->trace, summary->gap_reason);
@@ -147,6 +148,7 @@ bool surveys_take(struct survey *surveys, size_t count, const struct read_progre
         survey->of_steps = extent.detail == DETAIL_STEP;
         survey->sections = allocate(survey->sectioning.count, sizeof *survey->sections);
         survey->files = allocate(survey->trace->processes.count, sizeof *survey->files);
+        survey->processes = allocate(survey->trace->processes.count, sizeof *survey->processes);
         add_tasks(&crew, survey);
     }
     cpu_set_t cores;
@@ -169,5 +171,6 @@ void survey_free(struct survey *survey)
     for (size_t i = 0; survey->files && i < survey->trace->processes.count; i++)
         surveyed_file_clear(&survey->files[i]);
     free(survey->files);
+    free(survey->processes);
     free(survey->sections);
 }

@@ -1,14 +1,17 @@
-/* A trace that is too large to hold. One pass keeps a few numbers for each section of it, and any sections
+/* A trace that is too large to hold. One pass keeps a few numbers for each section of it, and any positions
  * can then be read as a trace of their own, which is called a window. */
 #pragma once
 
+#include "trace/ranges.h"
 #include "trace/trace.h"
 
-/* How ops are dealt to sections: by their step, or in a run without steps by their order in the process. */
+/* How ops are dealt to sections, by their position: their step, or in a run without steps their order in the
+ * process. */
 struct sectioning {
     bool by_order;
     uint64_t length; /* in steps or ops */
     size_t count;    /* the last takes all that comes later */
+    uint64_t shift;  /* by which the first is shorter */
 };
 
 /* Over all processes. */
@@ -16,10 +19,10 @@ struct section {
     /* Of names, forms and digests, and the order of what is handed to the program; not of source lines,
      * addresses, threads or the order of other ops. */
     uint64_t fingerprint;
-    uint64_t helper_fingerprint; /* the part of processes that do not train, beside one that does */
-    uint64_t bytes;              /* of memory, roughly, to compare its ops */
-    uint64_t ops, hashed;        /* the latter have every digest that is due */
-    uint64_t helper_hashed;
+    struct range_of_run positions; /* that have ops */
+    uint64_t bytes;                /* of memory, roughly, to compare its ops */
+    uint64_t ops, hashed;          /* the latter have every digest that is due */
+    uint64_t helper_hashed;        /* the part of processes that do not train, beside one that does */
     uint64_t uncovered;
     /* An extra op is one whose site is not among the shared. An idle one changes nothing that was there
      * before. */
@@ -36,8 +39,11 @@ struct shared_sites {
     bool by_stack; /* source lines tell them apart */
 };
 
-struct order_range {
-    uint64_t first, end;
+/* Of one process. */
+struct process_summary {
+    struct range_of_run positions;
+    uint64_t fingerprint, bytes;
+    bool helper; /* it does not train, and another of its rank does */
 };
 
 struct survey {
@@ -46,15 +52,37 @@ struct survey {
     const struct shared_sites *shared; /* or NULL */
     uint32_t steps;                    /* after so many, nothing is read or checked; 0 for all */
     bool of_steps;                     /* the trace holds digests of steps, of which none is extra */
+    bool trains;                       /* it has a backward pass or an optimizer */
     struct section *sections;
+    struct process_summary *processes;
     struct surveyed_file *files;     /* one for each process */
     const char *gap_op, *gap_reason; /* of an uncovered op, or NULL */
 };
 
 static inline size_t section_at(const struct sectioning *sectioning, uint64_t position)
 {
-    uint64_t index = sectioning->length == 1 ? position : position / sectioning->length;
+    uint64_t shifted = position + sectioning->shift < position ? position : position + sectioning->shift;
+    uint64_t index = sectioning->length == 1 ? shifted : shifted / sectioning->length;
     return index < sectioning->count ? (size_t)index : sectioning->count - 1;
+}
+
+/* Past the last, UINT64_MAX. */
+static inline uint64_t section_start(const struct sectioning *sectioning, size_t index)
+{
+    return index == 0                  ? 0
+           : index < sectioning->count ? index * sectioning->length - sectioning->shift
+                                       : UINT64_MAX;
+}
+
+static inline struct range_of_run section_range(const struct sectioning *sectioning, size_t index)
+{
+    return (struct range_of_run){section_start(sectioning, index), section_start(sectioning, index + 1)};
+}
+
+static inline uint64_t position_of(const struct sectioning *sectioning, const struct trace_file *process,
+                                   const struct traced_op *op)
+{
+    return sectioning->by_order ? op->order - process->first_order : op->step;
 }
 
 /* The memory that comparing the whole of a trace takes, roughly. Any depth but READ_LAUNCHES will do. */
@@ -66,8 +94,6 @@ bool surveys_take(struct survey *surveys, size_t count, const struct read_progre
                   struct error *error);
 void survey_free(struct survey *survey);
 
-struct order_range survey_orders(const struct survey *survey, size_t process);
-
 /* The op is valid only during the call. */
 typedef bool op_visitor(void *context, const struct traced_op *op);
 
@@ -77,13 +103,35 @@ void trace_walk(const struct trace *trace, size_t process, op_visitor *visit, vo
 void shared_sites_find(struct shared_sites *shared, const struct trace *a, const struct trace *b);
 bool traces_have_other_code(const struct trace *a, const struct trace *b);
 
-/* survey_windows.c: `wanted` has a flag for each section. The window must not outlive the survey's trace. */
-struct trace *survey_window(const struct survey *survey, const bool *wanted, struct error *error);
-
-/* The same, with only the ops that `keeps` returns true for. */
 typedef bool op_choice(void *context, const struct trace_file *process, const struct traced_op *op);
-struct trace *survey_selection(const struct survey *survey, const bool *wanted, op_choice *keeps,
-                               void *context, struct error *error);
 
-/* The last section before `end` in which the process of that index writes to a storage, or SIZE_MAX. */
-size_t survey_find_write(const struct survey *survey, size_t process, uint64_t storage, size_t end);
+struct selection {
+    struct ranges positions;
+    size_t only_process; /* 1 + its index; 0 for all */
+    op_choice *keeps;    /* or NULL, for all the ops there */
+    void *context;
+};
+
+/* survey_windows.c. The window must not outlive the survey's trace. */
+struct trace *survey_window(const struct survey *survey, const struct selection *selection,
+                            struct error *error);
+
+/* The last position before `end` at which the process of that index writes to a storage, or UINT64_MAX. */
+uint64_t survey_find_write(const struct survey *survey, size_t process, uint64_t storage, uint64_t end);
+
+/* As much of an op as it takes to tell that the other run has the same. */
+struct op_key {
+    uint64_t fingerprint, site, name;
+    bool counts; /* it is there, and is more than evidence */
+    bool hashed; /* it has every digest that is due */
+    bool spare;  /* if only one run has it, it matters only by what other ops read of it */
+    enum op_kind kind;
+};
+
+/* Equal for ops that might be paired by their names. */
+uint64_t op_name_key(const struct traced_op *op);
+
+/* survey_keys.c: fills in one for each of these positions, in a run without steps. False if it cannot, or
+ * none has an op. */
+bool survey_keys(const struct survey *survey, size_t process, struct range_of_run positions,
+                 struct op_key *keys);

@@ -30,10 +30,17 @@ void offset_steps(struct trace_file *file, uint32_t offset)
         file->inflows.items[i].step += offset;
 }
 
-bool block_is_late(bool is_tail, const unsigned char *records, size_t size)
+bool block_is_late(const struct visited_block *block)
 {
     struct block_position position;
-    return is_tail && decode_position(records, size, &position) && position.sequence > 0;
+    return block->is_tail && decode_position(block->records, block->size, &position) && position.sequence > 0;
+}
+
+struct surveyed_block block_entry(const struct visited_block *block)
+{
+    return (struct surveyed_block){
+        block->offset, block->end, .size = block->size,
+        .records = block->is_tail ? memcpy(allocate(block->size, 1), block->records, block->size) : NULL};
 }
 
 bool scratch_decode(struct scratch_block *scratch, const unsigned char *records, size_t size,
@@ -77,11 +84,9 @@ static void add_op(struct pass *pass, const struct traced_op *op, size_t index, 
     struct file_summary *summary = pass->summary;
     struct section *section = &summary->sections[index];
     section->bytes += BYTES_PER_OP + (uint64_t)BYTES_PER_OPERAND * op->operand_count;
-    unsigned flags = 0;
-    for (uint32_t i = 0; i < op->operand_count; i++) {
+    unsigned flags = op_flags(op);
+    for (uint32_t i = 0; summary->has_sketches && i < op->operand_count; i++) {
         const struct operand *operand = &op->operands[i];
-        flags |= operand->form->flags & OPERAND_SHAPE_ONLY ? operand->form->flags & OPERAND_UNCOVERED
-                                                           : operand->form->flags;
         if (operand->sketch) {
             section->bytes += sizeof *operand->sketch;
             section->notable |= is_news(pass, op, operand, known);
@@ -93,6 +98,7 @@ static void add_op(struct pass *pass, const struct traced_op *op, size_t index, 
     }
     if (op->info->mode && op->info->mode != pass->last_mode)
         section->new_mode |= !map_increment(&pass->modes, hash_text(0, pass->last_mode = op->info->mode));
+    summary->trains |= op->info->phase > PHASE_FORWARD;
     summary->op_total++;
     summary->region_total += op_is_region(op);
     if (op_is_region(op) || op->info->kind == OP_REPLAYED)
@@ -118,12 +124,6 @@ static void add_op(struct pass *pass, const struct traced_op *op, size_t index, 
     }
 }
 
-static void widen(struct surveyed_block *block, size_t section)
-{
-    block->first = section < block->first ? (uint32_t)section : block->first;
-    block->last = section > block->last ? (uint32_t)section : block->last;
-}
-
 /* Takes over the block's copy of its records, if it has one. */
 static bool add_block(struct pass *pass, struct surveyed_block block, const unsigned char *records)
 {
@@ -132,6 +132,9 @@ static bool add_block(struct pass *pass, struct surveyed_block block, const unsi
     struct known_hashes known = {0};
     pass->last_mode = NULL;
     bool good = scratch_decode(&scratch, records, block.size, pass->step_offset);
+    summary->has_sketches |= scratch.trace.has_sketches;
+    struct range_of_run near = {0};
+    size_t section = 0;
     for (size_t i = 0; i < scratch.file.ops.count; i++) {
         const struct traced_op *op = &scratch.file.ops.items[i];
         uint64_t place = op->order - pass->file->first_order;
@@ -140,32 +143,35 @@ static bool add_block(struct pass *pass, struct surveyed_block block, const unsi
         if (place >= pass->orders.highest)
             summary->last_step = op->step;
         order_set_add(&pass->orders, place);
-        size_t section = section_of(pass->survey, pass->file, op->order, op->step);
-        widen(&block, section);
+        uint64_t position = position_in(pass->survey, pass->file, op->order, op->step);
+        if (position < near.first || position >= near.end) {
+            section = section_at(&pass->survey->sectioning, position);
+            near = section_range(&pass->survey->sectioning, section);
+        }
+        range_widen(&block.positions, range_at(position));
+        range_widen(&summary->sections[section].positions, range_at(position));
         add_op(pass, op, section, &known);
     }
     for (size_t i = 0; i < scratch.file.inflows.count; i++)
-        widen(&block, section_of_inflow(pass->survey, pass->file, &scratch.file.inflows.items[i]));
-    summary->has_sketches |= scratch.trace.has_sketches;
+        range_widen(&block.positions,
+                    range_at(position_of_inflow(pass->survey, pass->file, &scratch.file.inflows.items[i])));
     summary->file.state.unfamiliar |= scratch.file.state.unfamiliar;
-    if (block.first > block.last || summary->file.state.ending != ENDING_NONE) {
+    if (!block.positions.end || summary->file.state.ending != ENDING_NONE) {
         free(block.records);
         block.records = NULL;
     }
-    if (block.first <= block.last)
-        LIST_ADD(pass->file->blocks, block);
+    if (block.positions.end)
+        index_add(pass->file, block, pass->survey->sectioning.count);
     scratch_free(&scratch);
     return good;
 }
 
-static bool visit(void *context, uint64_t offset, bool is_tail, const unsigned char *records, size_t size)
+static bool visit(void *context, const struct visited_block *block)
 {
     struct pass *pass = context;
-    struct surveyed_block block = {offset, UINT32_MAX, 0,
-                                   is_tail ? memcpy(allocate(size, 1), records, size) : NULL, size};
-    if (!block_is_late(is_tail, records, size))
-        return add_block(pass, block, records);
-    LIST_ADD(pass->late, block);
+    if (!block_is_late(block))
+        return add_block(pass, block_entry(block), block->records);
+    LIST_ADD(pass->late, block_entry(block));
     return true;
 }
 
@@ -174,14 +180,6 @@ void summary_free(struct file_summary *summary)
     free(summary->sections);
     free(summary->exports);
     arena_free(&summary->arena);
-}
-
-void surveyed_file_clear(struct surveyed_file *file)
-{
-    for (size_t i = 0; i < file->blocks.count; i++)
-        free(file->blocks.items[i].records);
-    free(file->blocks.items);
-    memset(&file->blocks, 0, sizeof file->blocks);
 }
 
 /* The rules are those of decode_blocks. Returns whether all the ops that were taken can be used. */
@@ -209,7 +207,6 @@ static bool take_pass(const struct survey *survey, size_t process, const struct 
     bool all = usable == orders->count;
     if (!all || file_is_unfinished(known))
         pass.file->end_order = pass.file->first_order + usable;
-    pass.file->order_count = orders->count ? orders->highest + 1 : 0;
     arena_free(&words.arena);
     order_set_free(&pass.orders);
     map_free(&pass.not_finite);

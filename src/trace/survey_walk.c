@@ -25,15 +25,13 @@ static void walk_records(struct walk *walk, const unsigned char *records, size_t
     scratch_free(&scratch);
 }
 
-static bool walk_block(void *context, uint64_t offset, bool is_tail, const unsigned char *records,
-                       size_t size)
+static bool walk_block(void *context, const struct visited_block *block)
 {
     struct walk *walk = context;
-    if (block_is_late(is_tail, records, size))
-        LIST_ADD(walk->late,
-                 (struct surveyed_block){offset, .records = memcpy(allocate(size, 1), records, size), size});
+    if (block_is_late(block))
+        LIST_ADD(walk->late, block_entry(block));
     else
-        walk_records(walk, records, size);
+        walk_records(walk, block->records, block->size);
     return true;
 }
 

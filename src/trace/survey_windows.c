@@ -1,31 +1,46 @@
-/* Reads again the blocks that hold some sections of a surveyed trace. */
+/* Reads again the blocks that hold some positions of a surveyed trace. */
 #include "trace/named_regions.h"
 #include "trace/surveyed.h"
 
 struct rereading {
     const struct survey *survey;
     const struct surveyed_file *file;
-    bool visited;
     /* For a window. */
-    const bool *wanted;
+    const struct selection *selection;
     struct trace *window;
     struct trace_file *process;
-    op_choice *keeps;
-    void *context;
     /* For a search. */
     uint64_t storage;
     uint32_t step_offset;
-    size_t end, found; /* 1 + the section */
+    uint64_t end, found; /* 1 + the position */
 };
 
 static bool reread(struct block_visitor *visitor, const struct stored_file *stored,
                    const struct surveyed_block *block)
 {
-    struct rereading *rereading = visitor->context;
-    rereading->visited = false;
     if (block->records)
-        return visitor->visit(rereading, block->offset, true, block->records, block->size);
-    return decode_block_again(stored, block->offset, visitor) && rereading->visited;
+        return visitor->visit(visitor->context, &(struct visited_block){block->offset, block->end, true,
+                                                                        block->records, block->size});
+    return decode_blocks_again(stored, block->offset, block->end, visitor);
+}
+
+bool survey_reread(const struct survey *survey, size_t process, const struct ranges *positions,
+                   struct block_visitor *visitor, struct error *error)
+{
+    const struct surveyed_file *file = &survey->files[process];
+    struct stored_file stored;
+    bool good = true, opened = false;
+    for (size_t i = 0; good && i < file->blocks.count && !visitor->done; i++) {
+        if (!ranges_meet(positions, file->blocks.items[i].positions))
+            continue;
+        if (!opened && !(opened = survey_open(survey->trace, process, &stored, error)))
+            return false;
+        good = reread(visitor, &stored, &file->blocks.items[i]);
+    }
+    if (opened)
+        stored_close(&stored);
+    return good || FAIL(error, "%s/%s changed while it was being read", survey->trace->path,
+                        survey->trace->processes.items[process].name);
 }
 
 static void keep_op(struct rereading *rereading, struct traced_op op)
@@ -43,33 +58,34 @@ static void keep_op(struct rereading *rereading, struct traced_op op)
 }
 
 /* Malformed records were noted by the survey. */
-static bool take_block(void *context, uint64_t offset, bool is_tail, const unsigned char *records,
-                       size_t size)
+static bool take_block(void *context, const struct visited_block *block)
 {
-    (void)offset, (void)is_tail;
     struct rereading *rereading = context;
+    const struct selection *selection = rereading->selection;
     struct trace *window = rereading->window;
     struct trace_file all = {0};
     /* Most of a block may lie outside the window, so it is decoded into an arena that is not kept. */
     struct arena kept = window->arena;
     window->arena = (struct arena){0};
-    decode_records(window, &all, records, size);
+    decode_records(window, &all, block->records, block->size);
     struct arena scratch = window->arena;
     window->arena = kept;
     offset_steps(&all, rereading->process->step_offset);
     for (size_t i = 0; i < all.ops.count; i++) {
         const struct traced_op *op = &all.ops.items[i];
         if (op->order < rereading->file->end_order &&
-            rereading->wanted[section_of(rereading->survey, rereading->file, op->order, op->step)] &&
-            (!rereading->keeps || rereading->keeps(rereading->context, rereading->process, op)))
+            ranges_meet(&selection->positions,
+                        range_at(position_in(rereading->survey, rereading->file, op->order, op->step))) &&
+            (!selection->keeps || selection->keeps(selection->context, rereading->process, op)))
             keep_op(rereading, *op);
     }
     for (size_t i = 0; i < all.inflows.count; i++)
-        if (rereading->wanted[section_of_inflow(rereading->survey, rereading->file, &all.inflows.items[i])])
+        if (ranges_meet(&selection->positions, range_at(position_of_inflow(rereading->survey, rereading->file,
+                                                                           &all.inflows.items[i]))))
             LIST_ADD(rereading->process->inflows, all.inflows.items[i]);
     arena_free(&scratch);
     trace_file_free(&all);
-    return rereading->visited = true;
+    return true;
 }
 
 static struct trace_file copy_file(const struct trace_file *file)
@@ -80,6 +96,7 @@ static struct trace_file copy_file(const struct trace_file *file)
                               file->ops_lost,
                               .note_index = file->note_index,
                               .last_step = file->last_step,
+                              .first_order = file->first_order,
                               .step_offset = file->step_offset,
                               .rank = file->rank,
                               .world_size = file->world_size};
@@ -95,53 +112,25 @@ static int by_order(const void *a, const void *b)
     return COMPARE(((const struct traced_op *)a)->order, ((const struct traced_op *)b)->order);
 }
 
-/* `before` counts the wanted sections before each. */
-static bool read_process(const struct survey *survey, size_t index, struct rereading *rereading,
-                         const uint32_t *before, struct error *error)
-{
-    struct block_visitor visitor = {take_block, rereading};
-    struct stored_file stored;
-    bool good = true, opened = false;
-    for (size_t i = 0; good && i < rereading->file->blocks.count; i++) {
-        const struct surveyed_block *block = &rereading->file->blocks.items[i];
-        if (before[block->last + 1] == before[block->first])
-            continue;
-        if (!opened && !(opened = survey_open(survey->trace, index, &stored, error)))
-            return false;
-        good = reread(&visitor, &stored, block);
-    }
-    if (opened)
-        stored_close(&stored);
-    LIST_SORT(rereading->process->ops, by_order);
-    return good || FAIL(error, "%s/%s changed while it was being read", survey->trace->path,
-                        rereading->process->name);
-}
-
-struct trace *survey_window(const struct survey *survey, const bool *wanted, struct error *error)
-{
-    return survey_selection(survey, wanted, NULL, NULL, error);
-}
-
-struct trace *survey_selection(const struct survey *survey, const bool *wanted, op_choice *keeps,
-                               void *context, struct error *error)
+struct trace *survey_window(const struct survey *survey, const struct selection *selection,
+                            struct error *error)
 {
     const struct trace *trace = survey->trace;
     struct trace *window = allocate(1, sizeof *window);
     *window = (struct trace){trace->path, trace->pool, .has_sketches = trace->has_sketches, .transient = true,
                              .wrapper = trace->wrapper};
-    uint32_t *before = allocate(survey->sectioning.count + 1, sizeof *before);
-    for (size_t i = 0; i < survey->sectioning.count; i++)
-        before[i + 1] = before[i] + wanted[i];
     for (size_t i = 0; i < trace->launches.count; i++)
         LIST_ADD(window->launches, copy_file(&trace->launches.items[i]));
     bool good = true;
     for (size_t i = 0; good && i < trace->processes.count; i++) {
         LIST_ADD(window->processes, copy_file(&trace->processes.items[i]));
-        struct rereading rereading = {survey, &survey->files[i],           false, wanted,
-                                      window, &window->processes.items[i], keeps, context};
-        good = read_process(survey, i, &rereading, before, error);
+        struct rereading rereading = {survey, &survey->files[i], selection, window,
+                                      &window->processes.items[i]};
+        if (!selection->only_process || selection->only_process == i + 1)
+            good = survey_reread(survey, i, &selection->positions,
+                                 &(struct block_visitor){take_block, &rereading}, error);
+        LIST_SORT(rereading.process->ops, by_order);
     }
-    free(before);
     if (!good) {
         trace_free(window);
         return NULL;
@@ -150,25 +139,24 @@ struct trace *survey_selection(const struct survey *survey, const bool *wanted, 
     return window;
 }
 
-static bool search_block(void *context, uint64_t offset, bool is_tail, const unsigned char *records,
-                         size_t size)
+static bool search_block(void *context, const struct visited_block *block)
 {
-    (void)offset, (void)is_tail;
     struct rereading *search = context;
     struct scratch_block scratch;
-    scratch_decode(&scratch, records, size, search->step_offset);
+    scratch_decode(&scratch, block->records, block->size, search->step_offset);
     for (size_t i = 0; i < scratch.file.ops.count; i++) {
         const struct traced_op *op = &scratch.file.ops.items[i];
-        size_t section = section_of(search->survey, search->file, op->order, op->step);
-        for (uint32_t j = 0; j < op->operand_count && section < search->end && section >= search->found; j++)
+        uint64_t position = position_in(search->survey, search->file, op->order, op->step);
+        for (uint32_t j = 0; j < op->operand_count && position < search->end && position >= search->found;
+             j++)
             if (operand_written(&op->operands[j]) && op->operands[j].storage == search->storage)
-                search->found = section + 1;
+                search->found = position + 1;
     }
     scratch_free(&scratch);
-    return search->visited = true;
+    return true;
 }
 
-size_t survey_find_write(const struct survey *survey, size_t process, uint64_t storage, size_t end)
+uint64_t survey_find_write(const struct survey *survey, size_t process, uint64_t storage, uint64_t end)
 {
     struct rereading search = {survey, &survey->files[process], .storage = storage,
                                .step_offset = survey->trace->processes.items[process].step_offset,
@@ -179,10 +167,10 @@ size_t survey_find_write(const struct survey *survey, size_t process, uint64_t s
     bool opened = survey_open(survey->trace, process, &stored, &ignored);
     for (size_t i = search.file->blocks.count; opened && i-- > 0;) {
         const struct surveyed_block *block = &search.file->blocks.items[i];
-        if (block->first < end && block->last >= search.found)
+        if (block->positions.first < end && block->positions.end > search.found)
             reread(&visitor, &stored, block);
     }
     if (opened)
         stored_close(&stored);
-    return search.found ? search.found - 1 : SIZE_MAX;
+    return search.found ? search.found - 1 : UINT64_MAX;
 }

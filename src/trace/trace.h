@@ -72,6 +72,7 @@ struct trace_file {
     size_t region_count;        /* among those */
     uint32_t last_step;         /* of its last op, where `ops` is only a window; see trace/survey.h */
     size_t ops_left_out;        /* of `ops`, by a survey or its selection */
+    uint64_t first_order;       /* of the process, once it is surveyed */
     uint32_t step_offset;       /* added to the steps on file; see trace/resumed.h */
     LIST(struct inflow) inflows;
     LIST(struct mark) marks;

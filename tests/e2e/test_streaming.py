@@ -76,9 +76,12 @@ def both_ways(nd, a, b, *flags, limit=1, streams=True):
     ids=str,
 )
 def test_windows_give_the_answer_of_the_whole(nd, common, of_b, verdict, step, op):
-    report = both_ways(nd, generate(nd, **common), generate(nd, seed=1, **common | of_b))
-    first = report["first"] or {}
-    assert (report["verdict"], first.get("step"), first.get("op")) == (verdict, step, op)
+    a, b = generate(nd, **common), generate(nd, seed=1, **common | of_b)
+    # With no memory to spare, a section has several steps, and a window takes a part of it.
+    for limit in 1, 0:
+        report = both_ways(nd, a, b, limit=limit)
+        first = report["first"] or {}
+        assert (report["verdict"], first.get("step"), first.get("op")) == (verdict, step, op)
 
 
 def test_the_order_of_logged_values_is_in_the_fingerprint(nd):
