@@ -31,15 +31,49 @@ struct overview_mark {
     const struct traced_op *op; /* of an origin, as the comparison found them */
 };
 
+enum {
+    COURSE_COLUMNS = 200
+};
+
+/* Each hides those before it. */
+enum course_state {
+    COURSE_EMPTY,
+    COURSE_AGREES,
+    COURSE_UNCOMPARED,
+    COURSE_LONE,
+    COURSE_DIFFERS,
+    COURSE_STATES
+};
+
+/* All of two runs that are compared in windows, in one row. */
+struct course {
+    uint64_t extent, width; /* as in an overview; 0 for whole traces */
+    enum course_state states[COURSE_COLUMNS];
+};
+
+static inline size_t course_column(const struct course *course, uint64_t time)
+{
+    return (time < course->extent ? time : course->extent - 1) / course->width;
+}
+
+static inline void course_note(struct course *course, uint64_t first, uint64_t end, enum course_state state)
+{
+    if (!course->width || first >= end)
+        return;
+    for (size_t i = course_column(course, first); i <= course_column(course, end - 1); i++)
+        course->states[i] = state > course->states[i] ? state : course->states[i];
+}
+
 struct overview {
     bool by_layer;
-    bool by_step;    /* or else by the op's place in its process */
-    uint64_t extent; /* in steps or ops */
-    uint64_t width;  /* of a column, in the same */
+    bool by_step;           /* or else by the op's place in its process */
+    uint64_t first, extent; /* where it begins and ends, in steps or ops */
+    uint64_t width;         /* of a column, in the same */
     size_t row_count, column_count, mark_count;
     struct overview_row *rows;
     struct overview_column *columns;
     struct overview_mark *marks;
+    struct course course;
 };
 
 static inline void cell_add(struct cell *sum, const struct cell *cell)
@@ -54,6 +88,6 @@ static inline void cell_add(struct cell *sum, const struct cell *cell)
 /* The last step or op of a column. */
 static inline uint64_t overview_last_in(const struct overview *overview, size_t column)
 {
-    uint64_t end = (column + 1) * overview->width;
+    uint64_t end = overview->first + (column + 1) * overview->width;
     return (end < overview->extent ? end : overview->extent) - 1;
 }

@@ -34,6 +34,8 @@ struct scan {
     bool mostly_uncovered[SIDES];
     unsigned parts;
     size_t searches;
+    struct course course;
+    bool only_counts; /* the answer is known, and no window is shown */
     struct slide slide;
 
     struct finding *best; /* that of the window with the origin that ranks first, or else of the latest */
@@ -47,7 +49,10 @@ struct scan {
 /* windows_sections.c */
 void scan_begin(struct scan *scan);
 void scan_limit(struct scan *scan, uint32_t step_limit);
-struct op_counts scan_count_settled(const struct scan *scan, size_t section);
+
+/* Counts a section that gets no window. */
+void scan_pass(struct scan *scan, size_t section);
+
 bool scan_is_notable(const struct scan *scan, size_t section);
 
 /* How many positions from there on it takes to have an op, on average, or to leave the section. */

@@ -15,6 +15,11 @@ static int place_in_core(const struct window *window, const struct event *event)
                : position >= core->end && event->process == window->long_processes[event->side];
 }
 
+bool window_has_in_core(const struct window *window, const struct event *event)
+{
+    return window_holds(window, event->step) && place_in_core(window, event) == 0;
+}
+
 void window_note_lone(struct map *lone, uint64_t name, enum side side)
 {
     void **sides = map_slot(lone, name);
@@ -35,7 +40,7 @@ void window_count(const struct graph *graph)
             bool in_helper =
                 event->background && event->process->state.progress == 0 && !window->sectioning->by_order;
             window->agreeing_in_lead += agrees && !in_helper && in_lead(window, event);
-            if (!window_holds(window, event->step) || place_in_core(window, event) != 0)
+            if (!window_has_in_core(window, event))
                 continue;
             if (window->lone && !event_aligned(event) && !event_passive(event))
                 window_note_lone(window->lone, op_name_key(event->op), side);
@@ -86,8 +91,8 @@ void window_check_writers(const struct graph *graph, const struct claim *claim)
         /* A claim about pieces may be about an operand of any of them. */
         if (!window->unbroken[side] || !read || !event || claim->node->piece_count[side] > 1 ||
             operand_written(read) || !read->storage || read->form->flags & OPERAND_FRESH ||
-            event_is_host_call(event) || !window_holds(window, event->step) ||
-            place_in_core(window, event) != 0 || window_position(window, event) < window->unbroken[side])
+            event_is_host_call(event) || !window_has_in_core(window, event) ||
+            window_position(window, event) < window->unbroken[side])
             continue;
         const struct use *use = event_use(event, read);
         const struct event *writer = use->source_count ? use->sources[use->source_count - 1].event : NULL;

@@ -44,6 +44,7 @@ struct window {
     struct op_counts counts;   /* of the core */
     uint64_t agreeing_in_lead; /* before it, and not in helpers */
     struct map *lone;          /* if not NULL, gets a bit for each side with unpaired ops of a name */
+    struct course *course;     /* gets the core's states, if an overview is asked for */
     int tier, tier_before, tier_after;
     /* Differing inputs whose writers may have been left out. */
     struct lost_write {
@@ -68,4 +69,5 @@ bool window_admits(const struct graph *graph, const struct claim *claim, uint32_
 
 void window_note_lone(struct map *lone, uint64_t name, enum side side);
 
+bool window_has_in_core(const struct window *window, const struct event *event);
 uint64_t window_position(const struct window *window, const struct event *event);

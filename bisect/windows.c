@@ -29,6 +29,8 @@ static struct finding *compare_window(struct scan *scan, struct window *window)
     struct bisect_options options = *scan->options;
     options.window = window;
     options.progress = NULL;
+    options.overview &= !scan->only_counts;
+    window->course = &scan->course;
     options.cut_short |= scan->slide.used && !scan->slide.last;
     struct finding *finding = bisect(traces[SIDE_A], traces[SIDE_B], &options);
     memcpy(finding->by_name.excerpts, traces, sizeof traces);
@@ -112,6 +114,7 @@ static void take_finding(struct scan *scan, struct finding *finding, const struc
 static bool take_last_loss(struct scan *scan)
 {
     struct window window;
+    scan->only_counts = true;
     scan_plan_ending(scan, scan->best->steps, &window);
     struct finding *ending = compare_window(scan, &window);
     for (size_t i = 0; ending && i < scan->best->origins.count; i++) {
@@ -171,6 +174,8 @@ static bool slide_windows(struct scan *scan, struct window window)
         bool comparable = finding->matched > 0;
         take_finding(scan, finding, &window);
         if (slide->last || !comparable || higher(scan->tier, scan->unsure_tier) >= furthest) {
+            course_note(&scan->course, slide->last ? scan->stop : window.core[SIDE_A].end, scan->stop,
+                        COURSE_UNCOMPARED);
             scan->best->streaming.unpaired_rest = !slide->whole || both_have_lone_ops(&slide->lone);
             return true;
         }
@@ -185,6 +190,8 @@ static bool is_settled(const struct scan *scan)
 /* Once the answer is known, what is left of a section is read only to count its ops. */
 static bool count_window(struct scan *scan, struct window *window)
 {
+    scan->only_counts = true;
+    course_note(&scan->course, window->first_step, window->end_step, COURSE_UNCOMPARED);
     struct finding *finding = compare_window(scan, window);
     op_counts_add(&scan->counts, &window->counts);
     finding_free(finding);
@@ -201,8 +208,7 @@ static bool scan_windows(struct scan *scan)
         if (!scan->suspect[section] || !comparable || (is_settled(scan) && whole)) {
             if (scan->suspect[section] && comparable && !scan->best->streaming.unpaired_from)
                 scan->best->streaming.unpaired_from = (uint32_t)first;
-            const struct op_counts counts = scan_count_settled(scan, section);
-            op_counts_add(&scan->counts, &counts);
+            scan_pass(scan, section);
             first = section_start(scan->sectioning, section + 1);
             continue;
         }

@@ -141,7 +141,7 @@ static bool differs(const struct scan *scan, size_t index)
     return (a->fingerprint != b->fingerprint || a->ops != b->ops) && side_with_idle_ops(scan, index) == SIDES;
 }
 
-struct op_counts scan_count_settled(const struct scan *scan, size_t index)
+static struct op_counts count_settled(const struct scan *scan, size_t index)
 {
     struct op_counts counts = {{section(scan, SIDE_A, index)->ops, section(scan, SIDE_B, index)->ops}};
     enum side longer = side_with_idle_ops(scan, index);
@@ -155,6 +155,17 @@ struct op_counts scan_count_settled(const struct scan *scan, size_t index)
     counts.agreeing = shorter->hashed;
     counts.helpers_agreeing = shorter->helper_hashed;
     return counts;
+}
+
+void scan_pass(struct scan *scan, size_t index)
+{
+    const struct op_counts counts = count_settled(scan, index);
+    struct range_of_run range = occupied(scan, index);
+    op_counts_add(&scan->counts, &counts);
+    course_note(&scan->course, range.first, range.end,
+                differs(scan, index) || section(scan, SIDE_A, index)->uncovered ? COURSE_UNCOMPARED
+                : counts.unmatched[SIDE_A] || counts.unmatched[SIDE_B]          ? COURSE_LONE
+                                                                                : COURSE_AGREES);
 }
 
 bool scan_is_notable(const struct scan *scan, size_t index)
@@ -171,6 +182,8 @@ void scan_begin(struct scan *scan)
     while (scan->end > 1 && bytes_of(scan, scan->end - 1) == 0)
         scan->end--;
     scan->stop = occupied(scan, scan->end - 1).end;
+    if (scan->options->overview && scan->stop > 1)
+        scan->course = (struct course){scan->stop, (scan->stop - 1) / COURSE_COLUMNS + 1};
     scan->start = by_order ? 0
                            : section_at(scan->sectioning,
                                         first_common_step(surveys[SIDE_A].trace, surveys[SIDE_B].trace));
@@ -206,6 +219,8 @@ void scan_limit(struct scan *scan, uint32_t step_limit)
         scan->end = last + 1;
         scan->suspect[last] = true;
         scan->limited = step_limit < occupied(scan, last).end;
+        scan->course.extent =
+            step_limit && step_limit < scan->course.extent ? step_limit : scan->course.extent;
         scan->stop = step_limit < scan->stop ? step_limit : scan->stop;
     }
 }

@@ -32,7 +32,8 @@ struct skim {
     uint64_t spacing; /* of marks, in ops; also the most that are passed over in a row */
     struct reel reels[SIDES];
     struct mark_of_skim now;
-    struct map sides; /* as the slide's `lone` */
+    struct course course; /* of the lone ops */
+    struct map sides;     /* as the slide's `lone` */
     LIST(struct lone_name {
         uint64_t name;
         enum side side;
@@ -100,6 +101,7 @@ static bool pass_lone(struct skim *skim, enum side side)
             LIST_ADD(skim->names, (struct lone_name){key->name, side});
         }
         skim->now.counts.unmatched[side]++;
+        course_note(&skim->course, skim->now.at[SIDE_A], skim->now.at[SIDE_A] + 1, COURSE_LONE);
     }
     if (key->counts && key->kind == OP_COMPUTE)
         skim->now.last_extra[side] = skim->now.at[side] + 1;
@@ -160,6 +162,10 @@ static const struct op_key *find_pair(struct skim *skim)
 static void jump(struct scan *scan, const struct skim *skim, const struct mark_of_skim *start,
                  const struct mark_of_skim *core)
 {
+    for (size_t i = 0; scan->course.width && i < COURSE_COLUMNS; i++)
+        if (skim->course.states[i] && i * scan->course.width < core->at[SIDE_A])
+            course_note(&scan->course, i * scan->course.width, i * scan->course.width + 1, COURSE_LONE);
+    course_note(&scan->course, scan->slide.cores[SIDE_A], core->at[SIDE_A], COURSE_AGREES);
     memcpy(scan->slide.starts, start->at, sizeof start->at);
     memcpy(scan->slide.cores, core->at, sizeof core->at);
     op_counts_add(&scan->counts, &core->counts);
@@ -172,7 +178,7 @@ static void jump(struct scan *scan, const struct skim *skim, const struct mark_o
 
 void slide_skim(struct scan *scan, uint64_t spacing)
 {
-    struct skim skim = {scan, spacing};
+    struct skim skim = {scan, spacing, .course = {scan->course.extent, scan->course.width}};
     for (enum side side = 0; side < SIDES; side++) {
         uint64_t from = skim.now.at[side] = scan->slide.cores[side];
         skim.reels[side] = (struct reel){&scan->source->surveys[side],

@@ -101,6 +101,7 @@ void scan_total(struct scan *scan)
     struct finding *finding = scan->best;
     const struct finding *all = &scan->gathered;
     total_counts(scan, finding);
+    finding->overview.course = scan->course;
     finding->reasons.count = finding->warnings.count = 0;
     for (size_t i = 0; i < all->reasons.count; i++)
         LIST_ADD(finding->reasons, arena_format(&finding->arena, "%s", all->reasons.items[i]));

@@ -18,6 +18,8 @@ enum {
     DEFAULT_LIMIT_MIB = 160,
     /* Experiments can do more with whole traces. */
     EXPERIMENTS_LIMIT_MIB = 512,
+    /* The page of whole traces maps every step. */
+    PAGE_LIMIT_MIB = 1024,
     QUIET_WEIGHT = 1024 * MIB, /* that is read whole without a word */
     LARGEST_WINDOW = 64 * MIB,
     /* Unless the user set a limit, traces in doubt are read whole if this part of the machine holds them. */
@@ -60,7 +62,7 @@ static bool stream(struct comparison *comparison, const struct options *options,
 {
     bool quiet = comparison->purpose.still_running;
     const struct bisect_options settings = {options->tolerance, quiet ? NULL : progress_stage,
-                                            .cut_short = quiet,
+                                            option_given(options, OPTION_HTML), quiet,
                                             .steps = (uint32_t)option_number(options, OPTION_FIRST_STEPS, 0)};
     struct trace *const *traces = comparison->traces;
     struct sectioning sectioning =
@@ -120,7 +122,7 @@ static bool suits_experiments(const struct finding *finding)
 static bool try_windows(struct comparison *comparison, const char *const paths[SIDES],
                         const struct options *options, double limit, struct error *error)
 {
-    const char *obstacle = option_given(options, OPTION_HTML) ? "--html maps every step" : NULL;
+    const char *obstacle = NULL;
     uint64_t weight = 0;
     for (int side = 0; side < SIDES; side++) {
         struct trace_operand operand = operand_split(&comparison->pool, paths[side]);
@@ -165,8 +167,10 @@ bool comparison_stream(struct comparison *comparison, const char *a, const char 
                        const struct options *options, struct error *error)
 {
     double limit;
-    if (!find_limit(&limit, comparison->purpose.for_experiments ? EXPERIMENTS_LIMIT_MIB : DEFAULT_LIMIT_MIB,
-                    error) ||
+    int default_mib = option_given(options, OPTION_HTML)    ? PAGE_LIMIT_MIB
+                      : comparison->purpose.for_experiments ? EXPERIMENTS_LIMIT_MIB
+                                                            : DEFAULT_LIMIT_MIB;
+    if (!find_limit(&limit, default_mib, error) ||
         !try_windows(comparison, (const char *[]){a, b}, options, limit, error))
         return false;
     if (comparison->finding)

@@ -152,6 +152,7 @@ bool page_write(const char *path, const struct finding *finding, const struct ch
     const struct passage *headline = find_headline(&transcript);
     put_head(&page, headline ? headline->text : verdict_name(finding->verdict));
     put_finding(&page, &transcript, headline);
+    page_course(&page);
     page_map(&page);
     page_growth(&page);
     page_elements(&page);

@@ -25,6 +25,7 @@ double page_tick(double length, int most);
 const char *page_power(struct page *page, double exponent);
 
 /* Each writes a section, or nothing if it has nothing to show. */
+void page_course(struct page *page);
 void page_map(struct page *page);
 void page_growth(struct page *page);
 void page_elements(struct page *page);
@@ -42,7 +43,9 @@ struct chart {
         SCALE_PERCENT,
         SCALE_LOG
     } scale;
-    double x_end;
+    struct span_of_x {
+        double first, last;
+    } x;
     struct series {
         const struct point *points; /* by x; those that the scale cannot show leave a gap */
         size_t count;
@@ -51,5 +54,5 @@ struct chart {
 
 void page_chart(struct page *page, const struct chart *chart);
 
-/* Labels from 0 to `end`, inside an <svg>; `length` is the x of its right edge. */
-void page_axis(struct page *page, double end, double length, double offset, int y);
+/* Labels from `first` to `end`, inside an <svg>; `length` is the distance between its edges. */
+void page_axis(struct page *page, double first, double end, double length, double offset, int y);

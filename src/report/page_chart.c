@@ -48,13 +48,13 @@ static double height_of(const struct range *range, double y)
     return HEIGHT * (range->high - y) / (range->high - range->low);
 }
 
-void page_axis(struct page *page, double end, double length, double offset, int y)
+void page_axis(struct page *page, double first, double end, double length, double offset, int y)
 {
-    uint64_t tick = (uint64_t)fmax(page_tick(fmax(end, 1), MOST_X_TICKS), 1);
+    uint64_t tick = (uint64_t)fmax(page_tick(fmax(end - first, 1), MOST_X_TICKS), 1);
     uint64_t unit = tick >= 1000000 ? 1000000 : tick >= 10000 ? 1000 : 1;
-    for (uint64_t x = 0; (double)x <= end; x += tick)
+    for (uint64_t x = ((uint64_t)first + tick - 1) / tick * tick; (double)x <= end && x + tick > x; x += tick)
         page_put(page, "<text class=\"x\" x=\"%g%%\" y=\"%d\">%s%s</text>",
-                 100 * ((double)x + offset) / length, y, words_number(&page->arena, x / unit),
+                 100 * ((double)x - first + offset) / length, y, words_number(&page->arena, x / unit),
                  x == 0 || unit == 1 ? ""
                  : unit == 1000      ? "k"
                                      : "M");
@@ -78,7 +78,7 @@ static void put_grid(struct page *page, const struct chart *chart, const struct 
 static void put_series(struct page *page, const struct chart *chart, const struct range *range,
                        const struct series *series, const char *class)
 {
-    double end = fmax(chart->x_end, 1);
+    double length = fmax(chart->x.last - chart->x.first, 1);
     page_put(
         page,
         "\n<svg class=\"%s\" height=\"%d\" viewBox=\"0 0 100 %d\" preserveAspectRatio=\"none\"><path d=\"",
@@ -87,7 +87,8 @@ static void put_series(struct page *page, const struct chart *chart, const struc
     for (const struct point *point = series->points; point < series->points + series->count; point++) {
         double y = scaled(chart, point->y);
         if (isfinite(y))
-            page_put(page, drawing ? "L%g %g" : "M%g %gh0", 100 * point->x / end, height_of(range, y));
+            page_put(page, drawing ? "L%g %g" : "M%g %gh0", 100 * (point->x - chart->x.first) / length,
+                     height_of(range, y));
         drawing = isfinite(y);
     }
     page_put(page, "\"/></svg>");
@@ -95,8 +96,8 @@ static void put_series(struct page *page, const struct chart *chart, const struc
         const struct point *point = &series->points[i];
         if (isfinite(scaled(chart, point->y)))
             page_put(page, "<circle cx=\"%g%%\" cy=\"%g\" r=\"2.5\"><title>%s %s: %g</title></circle>",
-                     100 * point->x / end, height_of(range, scaled(chart, point->y)), chart->x_name,
-                     words_number(&page->arena, (uint64_t)point->x), point->y);
+                     100 * (point->x - chart->x.first) / length, height_of(range, scaled(chart, point->y)),
+                     chart->x_name, words_number(&page->arena, (uint64_t)point->x), point->y);
     }
 }
 
@@ -112,7 +113,7 @@ void page_chart(struct page *page, const struct chart *chart)
     page_put(page, "</figcaption>\n<div><svg role=\"img\" aria-label=\"%s\" height=\"%d\">", chart->title,
              HEIGHT);
     put_grid(page, chart, &range);
-    page_axis(page, chart->x_end, fmax(chart->x_end, 1), 0, HEIGHT + 18);
+    page_axis(page, chart->x.first, chart->x.last, fmax(chart->x.last - chart->x.first, 1), 0, HEIGHT + 18);
     page_put(page, "<text class=\"x\" x=\"50%%\" y=\"%d\">%s</text>", HEIGHT + 34, chart->x_name);
     put_series(page, chart, &range, &chart->series[SIDE_A], both ? "a" : "gap");
     if (both)

@@ -83,39 +83,37 @@ static void put_charts(struct page *page, const struct spread *spread, bool size
 {
     const struct overview *overview = &page->finding->overview;
     const char *unit = overview->by_step ? "step" : "op";
-    double end = (double)overview->extent - 1;
+    const struct span_of_x x = {(double)overview->first, (double)overview->extent - 1};
     page_put(page, "<div class=\"charts\">\n");
     if (spread->by_step.count > 1 && overview->by_step)
-        page_chart(page, &(struct chart){"Largest relative difference in a weight",
-                                         unit,
-                                         SCALE_LOG,
-                                         end,
-                                         {read_weights(page, spread)}});
+        page_chart(
+            page,
+            &(struct chart){
+                "Largest relative difference in a weight", unit, SCALE_LOG, x, {read_weights(page, spread)}});
     else if (sized)
         page_chart(page, &(struct chart){"Largest relative difference in an output",
                                          unit,
                                          SCALE_LOG,
-                                         end,
+                                         x,
                                          {read_columns(page, read_distance)}});
     if (overview->by_step)
-        page_chart(
-            page,
-            &(struct chart){
-                "Share of ops that differ", unit, SCALE_PERCENT, end, {read_columns(page, read_share)}});
+        page_chart(page,
+                   &(struct chart){
+                       "Share of ops that differ", unit, SCALE_PERCENT, x, {read_columns(page, read_share)}});
     else
         page_chart(
             page,
             &(struct chart){
-                "Share of the ops so far that differ", unit, SCALE_PERCENT, end, {read_running_share(page)}});
+                "Share of the ops so far that differ", unit, SCALE_PERCENT, x, {read_running_share(page)}});
     page_chart(page, &(struct chart){"The loss",
                                      unit,
                                      SCALE_LINEAR,
-                                     end,
+                                     x,
                                      {read_columns(page, read_loss_a), read_columns(page, read_loss_b)}});
     page_chart(page, &(struct chart){"Gap between the two losses, where there is one",
                                      unit,
                                      SCALE_LOG,
-                                     end,
+                                     x,
                                      {read_columns(page, read_loss_gap)}});
     page_put(page, "</div>\n");
 }

@@ -43,7 +43,7 @@ static enum shade shade_of(const struct cell *cell, struct palette palette)
 static const char *page_span(struct page *page, size_t first, size_t last)
 {
     const struct overview *overview = &page->finding->overview;
-    uint64_t start = first * overview->width, end = overview_last_in(overview, last);
+    uint64_t start = overview->first + first * overview->width, end = overview_last_in(overview, last);
     const char *noun = overview->by_step ? "step" : "op", *from = words_number(&page->arena, start);
     return end == start
                ? arena_format(&page->arena, "%s %s", noun, from)
@@ -150,8 +150,8 @@ void page_map(struct page *page)
     for (size_t row = 0; row < overview->row_count; row++)
         used |= put_row(page, row, palette);
     page_put(page, "<div class=\"unit\">%s</div><svg class=\"axis\">", unit);
-    page_axis(page, (double)overview->extent - 1, (double)(overview->width * overview->column_count), 0.5,
-              16);
+    page_axis(page, (double)overview->first, (double)overview->extent - 1,
+              (double)(overview->width * overview->column_count), 0.5, 16);
     page_put(page, "</svg>\n</div>\n<p class=\"legend\">\n");
     if (find_mark(finding, 0))
         page_put(page, "<span><i class=\"origin\"></i>the origin</span>\n");

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import resource
 import sys
 import tarfile
@@ -143,10 +144,23 @@ def test_the_report_says_what_was_left_out(nd):
     assert f"steps {first} to {last}, and ops from step {last + 1} on were not paired" in text
 
 
-def test_what_needs_whole_traces_reads_them_and_says_why(nd):
-    report = diff(nd, generate(nd), generate(nd), "--html", "page.html", limit=1)
-    assert report["streamed"] is None
-    assert "reading the traces whole" in report["messages"] and "--html" in report["messages"]
+@pytest.mark.parametrize("stepless", [0, 1])
+def test_the_page_has_the_whole_run_and_maps_the_part_with_the_origin(nd, stepless):
+    a, b = (generate(nd, steps=200, stepless=stepless, **edits) for edits in ({}, {"computed": 100}))
+    assert both_ways(nd, a, b, "--html", "page.html")["verdict"] == "diverged"
+    course, _, rest = (nd.folder / "page.html").read_text().partition('<section id="map">')
+    fault = 10058 if stepless else 100
+
+    def spans(text, state):
+        found = re.findall(rf"<title>\w+ ([\d,]+)(?: to ([\d,]+))?: [^<]*{state}", text)
+        return [[int(n.replace(",", "")) for n in (first, last or first)] for first, last in found]
+
+    (agreeing,), (differing,), (unpaired,) = (spans(course, s) for s in ("agree", "differ", "not all"))
+    assert agreeing[0] == 0 and agreeing[1] < differing[0] <= fault <= differing[1] < unpaired[0]
+    assert unpaired[1] == (19999 if stepless else 199)
+    assert 0 < min(spans(rest, "agreeing"))[0] < fault
+    first, last = min(spans(rest, "differing"))
+    assert first <= fault <= last and rest.count('<i class="origin" style') == 1
 
 
 @pytest.fixture(scope="module")
