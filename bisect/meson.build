@@ -10,6 +10,6 @@ bisect_sources = files(
   'provenance.c', 'region_pair.c', 'replays.c', 'run.c', 'samples.c', 'seeds.c', 'sequences.c', 'settings.c',
   'shards.c', 'spread.c', 'streams.c', 'subjects.c', 'summaries.c', 'sums.c', 'timings.c', 'warnings.c',
   'weights.c', 'window.c', 'windows.c', 'windows_plan.c', 'windows_sections.c', 'windows_skim.c',
-  'windows_slide.c', 'windows_tally.c', 'wording.c', 'writers.c')
+  'windows_helpers.c', 'windows_slide.c', 'windows_tally.c', 'wording.c', 'writers.c')
 bisect_lib = static_library('bisect', bisect_sources,
   include_directories: includes, dependencies: libm, link_with: trace_reader_lib)

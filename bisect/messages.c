@@ -2,58 +2,21 @@
 
 #include "util/hash.h"
 
-static const struct operand *named(const struct event *event, const char *name)
-{
-    FOR_OPERANDS (operand, event)
-        if (strcmp(operand->form->name, name) == 0)
-            return operand;
-    return NULL;
-}
-
-static uint64_t number_of(const struct event *event, const char *name)
-{
-    const struct operand *operand = named(event, name);
-    return operand ? operand->digest.low : 0;
-}
-
 static struct message *read_message(const struct event *event, struct arena *arena)
 {
-    if (event->info->kind != OP_COLLECTIVE || !event_is_host_call(event) || !named(event, MPI_GROUP_ARGUMENT))
+    const struct traced_op *op = event->op;
+    enum message_kind kind = mpi_call_kind(op);
+    if (kind == MESSAGE_NONE)
         return NULL;
-    const struct message message = {named(event, MPI_DESTINATION_ARGUMENT) ? MESSAGE_SEND
-                                    : named(event, MPI_SOURCE_ARGUMENT)    ? MESSAGE_RECEIVE
-                                                                           : MESSAGE_COLLECTIVE,
-                                    named(event, MPI_INPUT), named(event, MPI_OUTPUT),
-                                    named(event, MPI_MATCHED_SOURCE),
-                                    named(event, MPI_REDUCTION_ARGUMENT) != NULL};
+    const struct message message = {kind, op_operand_named(op, MPI_INPUT), op_operand_named(op, MPI_OUTPUT),
+                                    op_operand_named(op, MPI_MATCHED_SOURCE),
+                                    op_operand_named(op, MPI_REDUCTION_ARGUMENT) != NULL};
     return arena_copy(arena, &message, sizeof message);
 }
 
-/* Receives complete in any order, but each holds the bytes that were sent. */
-static uint64_t envelope_key(const struct event *event)
-{
-    const struct message *message = event->message;
-    bool sends = message->kind == MESSAGE_SEND;
-    uint64_t own = (uint64_t)event->process->rank, key = number_of(event, MPI_GROUP_ARGUMENT);
-    key = hash_mix(key,
-                   sends ? own : number_of(event, message->match ? MPI_MATCHED_SOURCE : MPI_SOURCE_ARGUMENT));
-    key = hash_mix(key, sends ? number_of(event, MPI_DESTINATION_ARGUMENT) : own);
-    key = hash_mix(key, number_of(event, named(event, MPI_MATCHED_TAG) ? MPI_MATCHED_TAG : MPI_TAG_ARGUMENT));
-    const struct operand *data = sends ? message->input : message->output;
-    return data && operand_hashed(data) ? hash_mix(hash_mix(key, data->digest.low), data->digest.high) : key;
-}
-
-static uint64_t collective_key(const struct event *event)
-{
-    const struct operand *turn = named(event, MPI_TURN_OPERAND);
-    return hash_mix(hash_pointer(number_of(event, MPI_GROUP_ARGUMENT), event->info->name),
-                    turn ? turn->offset : 0);
-}
-
-/* The nth call of a rank with some key goes with the nth of the others. */
 static void **find_meeting(const struct event *event, struct map *counts, struct map *meetings)
 {
-    uint64_t key = event->message->kind == MESSAGE_COLLECTIVE ? collective_key(event) : envelope_key(event);
+    uint64_t key = mpi_call_key(event->op, event->message->kind, event->process->rank);
     uint64_t caller = hash_mix(hash_mix(key, event->message->kind), (uint64_t)event->process->rank);
     return map_slot(meetings, hash_mix(key, map_increment(counts, caller)));
 }

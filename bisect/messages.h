@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bisect/graph.h"
-#include "trace/mpi_names.h"
+#include "trace/mpi_calls.h"
 
 /* What the difference in a call's input is; each is less harmless than the one before. */
 enum excuse {
@@ -15,11 +15,7 @@ enum excuse {
 };
 
 struct message {
-    enum {
-        MESSAGE_COLLECTIVE,
-        MESSAGE_SEND,
-        MESSAGE_RECEIVE
-    } kind;
+    enum message_kind kind;
     const struct operand *input, *output, *match; /* any may be NULL */
     bool reduces;
     /* Where its output comes from: a receive's send, or the first of a collective's calls. May be NULL. */
@@ -52,6 +48,9 @@ void message_refine(const struct node *node, struct aspect *aspect);
 
 /* timings.c: lets the calls agree that differ only in timings, and says so in the finding. */
 void timings_set_aside(struct finding *finding, struct graph *graph);
+
+/* The warning for so many calls that carried timings, of which that is the first. */
+const char *timings_describe(struct arena *arena, size_t count, const struct traced_op *first);
 
 /* Whether the call carries a timing, as far as one run can show. */
 bool message_is_timed(const struct event *event);

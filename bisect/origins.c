@@ -127,7 +127,8 @@ static void find_first_rows(const struct run *run, struct map *first_rows)
 }
 
 /* An executor's order changes from run to run; the depth in the data flow does not. */
-static struct candidate make_candidate(const struct claim *claim, bool by_depth, const struct map *first_rows)
+static struct candidate make_candidate(const struct claim *claim, bool by_depth, const struct map *first_rows,
+                                       const struct window *window)
 {
     const struct event *event = node_any_event(claim->node);
     const struct event *first_row = map_get(first_rows, row_key(event));
@@ -137,8 +138,9 @@ static struct candidate make_candidate(const struct claim *claim, bool by_depth,
         .claim = claim,
         .tier = claim->node->reach >= REACH_RESULT ? claim->node->reach : REACH_NONE,
         .step = step == NO_STEP ? claim->at->step : step,
-        .position = (uint64_t)!event->background << 40 |
-                    (by_depth ? (uint64_t)event->info->phase << 32 | event->depth : event->position),
+        .position =
+            (uint64_t)!event->background << 40 |
+            (by_depth ? (uint64_t)event->info->phase << 32 | event->depth : window_place(window, event)),
     };
 }
 
@@ -226,7 +228,7 @@ void conclude_origins(struct finding *finding, struct graph *graph)
             continue;
         bool counts = matters(graph, claim);
         window_check_writers(graph, claim);
-        struct candidate candidate = make_candidate(claim, by_depth, &first_rows);
+        struct candidate candidate = make_candidate(claim, by_depth, &first_rows, graph->window);
         if (counts && window_admits(graph, claim, candidate.step, candidate.tier))
             LIST_ADD(candidates, candidate);
     }

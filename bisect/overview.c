@@ -74,7 +74,7 @@ static struct part *part_of(struct mapping *mapping, const struct op_info *info)
 static uint64_t time_of(const struct mapping *mapping, const struct event *event)
 {
     const struct window *window = mapping->graph->window;
-    if (window && window->sectioning->by_order)
+    if (window && !sectioning_has_steps(window->sectioning))
         return window_position(window, event) - window->unbroken[event->side] + window->unbroken[SIDE_A];
     return mapping->overview->by_step ? event->step : event->position;
 }
@@ -236,8 +236,9 @@ void conclude_overview(struct finding *finding, struct graph *graph)
     struct mapping mapping = {finding, graph, overview};
     overview->by_layer = has_layers(&graph->runs[SIDE_A]);
     overview->by_step = graph->runs[SIDE_A].steps > 1 || graph->runs[SIDE_B].steps > 1;
-    if (graph->window && (overview->by_step || graph->window->sectioning->by_order))
+    if (graph->window && (overview->by_step || !sectioning_has_steps(graph->window->sectioning)))
         overview->first = graph->window->unbroken[SIDE_A];
+    overview->by_round = graph->window && graph->window->sectioning->by_round;
     find_parts(&mapping);
     if (overview->extent > overview->first) {
         uint64_t length = overview->extent - overview->first;

@@ -67,6 +67,7 @@ static inline void course_note(struct course *course, uint64_t first, uint64_t e
 struct overview {
     bool by_layer;
     bool by_step;           /* or else by the op's place in its process */
+    bool by_round;          /* or by the collectives of MPI before it; see trace/survey.h */
     uint64_t first, extent; /* where it begins and ends, in steps or ops */
     uint64_t width;         /* of a column, in the same */
     size_t row_count, column_count, mark_count;
@@ -83,6 +84,11 @@ static inline void cell_add(struct cell *sum, const struct cell *cell)
     sum->lone += cell->lone;
     sum->uncompared += cell->uncompared;
     sum->distance = cell->distance > sum->distance ? cell->distance : sum->distance;
+}
+
+static inline const char *overview_unit(const struct overview *overview)
+{
+    return overview->by_step ? "step" : overview->by_round ? "collective" : "op";
 }
 
 /* The last step or op of a column. */

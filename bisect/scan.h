@@ -16,7 +16,13 @@ struct slide {
     uint64_t starts[SIDES], cores[SIDES], next_starts[SIDES];
     bool last, whole; /* the current window is the last; it reaches the end of both runs */
     uint64_t spacing; /* an eighth of its pairs */
-    struct map lone;  /* see struct window */
+};
+
+/* The processes that do not train, and were started in one step. */
+struct helpers {
+    uint64_t step, bytes;
+    uint64_t difference;       /* of the fingerprints of the two runs' */
+    struct op_counts left_out; /* of all windows */
 };
 
 struct scan {
@@ -24,16 +30,23 @@ struct scan {
     const struct bisect_options *options;
     const struct sectioning *sectioning;
     struct error *error;
-    size_t start, end;              /* the other sections lie outside the steps to compare */
-    uint64_t stop;                  /* the position at which those end */
-    bool limited;                   /* the last section goes on past it */
-    bool *suspect;                  /* for each section: its fingerprints do not settle it */
-    struct selection wanted[SIDES]; /* by the current window */
-    struct op_counts counts;        /* of all before its core */
-    struct map helpers;             /* by 1 + their step; see windows_plan.c */
+    size_t start, end;                       /* the other sections lie outside the steps to compare */
+    uint64_t stop;                           /* the position at which those end */
+    bool limited;                            /* the last section goes on past it */
+    bool *suspect;                           /* for each section: its fingerprints do not settle it */
+    struct selection wanted[SIDES];          /* by the current window */
+    struct op_counts counts;                 /* of all before its core */
+    struct map helpers;                      /* by 1 + their step */
+    struct abridgement *abridgements[SIDES]; /* of helpers, or NULL */
+    uint64_t *spared_bytes;                  /* by those, in each section */
+    bool helpers_cut;                        /* ops that may differ are left out too */
+    bool unjoined;                           /* see struct window */
+    uint64_t rounds_part; /* the first position from which the runs' rounds may not be the same */
+    const char *obstacle; /* why only the whole traces will do */
     bool mostly_uncovered[SIDES];
     unsigned parts;
     size_t searches;
+    struct map lone; /* see struct window */
     struct course course;
     bool only_counts; /* the answer is known, and no window is shown */
     struct slide slide;
@@ -47,6 +60,7 @@ struct scan {
 };
 
 /* windows_sections.c */
+bool traces_use_mpi(const struct trace *a, const struct trace *b);
 void scan_begin(struct scan *scan);
 void scan_limit(struct scan *scan, uint32_t step_limit);
 
@@ -77,6 +91,14 @@ uint64_t scan_lead(const struct scan *scan, uint64_t first);
 /* Without steps, where the processes have ended that end within the first section. */
 uint64_t scan_beginning(const struct scan *scan);
 
+/* windows_helpers.c */
+void scan_find_helpers(struct scan *scan);
+struct helpers *scan_helpers_at(const struct scan *scan, uint64_t step);
+
+/* Returns whether any are long enough. */
+bool scan_abridge_helpers(struct scan *scan);
+void scan_count_left_out(struct scan *scan, const struct window *window);
+
 /* windows_slide.c: makes a planned window the first that slides; false if there can be none. */
 bool slide_begin(struct scan *scan, const struct window *window);
 
@@ -90,4 +112,8 @@ void slide_skim(struct scan *scan, uint64_t spacing);
 /* windows_tally.c */
 void scan_gather(struct scan *scan, const struct finding *finding);
 void scan_gather_extra(struct scan *scan, enum side side, size_t process, uint64_t position);
+
+/* Adds what lies outside the window to each origin's count of earlier ops, and then the window to the scan's.
+ */
+void scan_count(struct scan *scan, const struct window *window, struct finding *finding);
 void scan_total(struct scan *scan);

@@ -2,6 +2,7 @@
  * origin and explains no later difference. What is only like a timing cannot make the runs identical. */
 #include "bisect/messages.h"
 #include "bisect/settings.h"
+#include "bisect/window.h"
 #include "trace/describe.h"
 #include "util/words.h"
 
@@ -140,13 +141,8 @@ struct tally {
     const struct event *first;
 };
 
-static const char *describe_tally(struct arena *arena, struct tally tally)
-{
-    return arena_format(arena, "%s, %s %s,", words_count(arena, tally.count, "MPI call"),
-                        tally.count > 1 ? "such as" : "namely", describe_op(arena, tally.first->op));
-}
-
-static void report(struct finding *finding, const struct tally tallies[EXCUSE_NONE + 1])
+static const char *describe_calls(struct arena *arena, size_t count, const struct traced_op *first,
+                                  enum excuse excuse)
 {
     static const char *const carried[EXCUSE_NONE] = {
         [EXCUSE_TIMING] =
@@ -155,12 +151,22 @@ static void report(struct finding *finding, const struct tally tallies[EXCUSE_NO
         [EXCUSE_MAYBE_TIMING] = "differing numbers that look like timings, but are too coarse to be sure of",
         [EXCUSE_AFTER_TIMING] = "a few differing numbers that may be computed from the timings before them",
     };
-    struct arena *arena = &finding->arena;
+    return arena_format(arena, "%s, %s %s, carried %s", words_count(arena, count, "MPI call"),
+                        count > 1 ? "such as" : "namely", describe_op(arena, first), carried[excuse]);
+}
+
+const char *timings_describe(struct arena *arena, size_t count, const struct traced_op *first)
+{
+    return describe_calls(arena, count, first, EXCUSE_TIMING);
+}
+
+static void report(struct finding *finding, const struct tally tallies[EXCUSE_NONE + 1])
+{
     for (enum excuse excuse = EXCUSE_TIMING; excuse < EXCUSE_NONE; excuse++) {
         if (tallies[excuse].count == 0)
             continue;
         const char *text =
-            arena_format(arena, "%s carried %s", describe_tally(arena, tallies[excuse]), carried[excuse]);
+            describe_calls(&finding->arena, tallies[excuse].count, tallies[excuse].first->op, excuse);
         if (excuse >= EXCUSE_MAYBE_TIMING && tallies[EXCUSE_NONE].count == 0)
             finding_doubt(finding, "%s; if they are no results, the runs agree in all the rest", text);
         else
@@ -183,6 +189,10 @@ void timings_set_aside(struct finding *finding, struct graph *graph)
                                       !op_uncovered(event->op) && excuse_of(graph, event) == EXCUSE_NONE;
     FOR_EVENTS (event, run) {
         enum excuse excuse = excuse_of(graph, event);
+        if (graph->window && excuse == EXCUSE_TIMING)
+            graph->window->counts.timings += window_has_in_core(graph->window, event);
+        else if (graph->window && excuse != EXCUSE_NONE)
+            graph->window->needs_all_messages = true;
         /* Where something else differs too, such numbers may be how that began. */
         if (excuse == EXCUSE_NONE || (excuse == EXCUSE_AFTER_TIMING && tallies[EXCUSE_NONE].count > 0))
             continue;

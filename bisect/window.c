@@ -5,6 +5,12 @@ uint64_t window_position(const struct window *window, const struct event *event)
     return position_of(window->sectioning, event->process, event->op);
 }
 
+uint64_t window_place(const struct window *window, const struct event *event)
+{
+    return window && window->sectioning->by_round ? event->op->order - event->process->first_order
+                                                  : event->position;
+}
+
 /* Whether it lies before the core's positions, among them, or after them: -1, 0 or 1. */
 static int place_in_core(const struct window *window, const struct event *event)
 {
@@ -12,7 +18,8 @@ static int place_in_core(const struct window *window, const struct event *event)
     uint64_t position = window_position(window, event);
     return position < core->first
                ? -1
-               : position >= core->end && event->process == window->long_processes[event->side];
+               : position >= core->end && (!window->long_processes[event->side] ||
+                                           event->process == window->long_processes[event->side]);
 }
 
 bool window_has_in_core(const struct window *window, const struct event *event)
@@ -37,8 +44,8 @@ void window_count(const struct graph *graph)
     for (int side = 0; window && side < SIDES; side++) {
         FOR_EVENTS (event, &graph->runs[side]) {
             bool agrees = side == SIDE_A && event_agrees(event);
-            bool in_helper =
-                event->background && event->process->state.progress == 0 && !window->sectioning->by_order;
+            bool in_helper = event->background && event->process->state.progress == 0 &&
+                             sectioning_has_steps(window->sectioning);
             window->agreeing_in_lead += agrees && !in_helper && in_lead(window, event);
             if (!window_has_in_core(window, event))
                 continue;
@@ -105,6 +112,21 @@ void window_check_writers(const struct graph *graph, const struct claim *claim)
     }
 }
 
+static bool is_unjoined(const struct claim *claim)
+{
+    for (int side = 0; side < SIDES; side++) {
+        const struct operand *read = claim->aspect.operands[side];
+        const struct event *event = node_event(claim->node, side);
+        if (!read || !event || operand_written(read) || read->form->role != ROLE_TENSOR)
+            continue;
+        const struct event *writer =
+            claim->node->piece_count[side] > 1 ? NULL : last_writer(event_use(event, read));
+        if (!writer || (writer->info->kind == OP_IMPORT && process_trains(event->process)))
+            return true;
+    }
+    return false;
+}
+
 bool window_admits(const struct graph *graph, const struct claim *claim, uint32_t step, enum reach tier)
 {
     struct window *window = graph->window;
@@ -116,6 +138,7 @@ bool window_admits(const struct graph *graph, const struct claim *claim, uint32_
                                                      : place_in_core(window, claim->at);
     bool admitted = place == 0 &&
                     (window_holds(window, step) || (shown->step > step && window_holds(window, shown->step)));
+    window->unjoined |= admitted && is_unjoined(claim);
     int *furthest = admitted                                 ? &window->tier
                     : step < window->first_step || place < 0 ? &window->tier_before
                                                              : &window->tier_after;

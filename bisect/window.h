@@ -14,6 +14,7 @@ enum {
 struct op_counts {
     uint64_t ops[SIDES], unmatched[SIDES];
     uint64_t matched, agreeing;
+    uint64_t timings;          /* MPI calls that were set aside as such */
     uint64_t helpers_agreeing; /* the part in processes that do not train, beside one that does */
 };
 
@@ -25,6 +26,7 @@ static inline void op_counts_add(struct op_counts *sum, const struct op_counts *
     }
     sum->matched += more->matched;
     sum->agreeing += more->agreeing;
+    sum->timings += more->timings;
     sum->helpers_agreeing += more->helpers_agreeing;
 }
 
@@ -35,7 +37,7 @@ struct window {
     bool mostly_uncovered[SIDES];  /* the whole traces are */
     uint64_t all_ops[SIDES];       /* of the whole traces */
     unsigned parts;                /* of a step, which both of those have somewhere */
-    /* Without steps, the core is these positions. Its end is that of one process, or of none. */
+    /* Without steps, the core is these positions. Its end is that of one process, if one is given. */
     struct range_of_run core[SIDES];
     const struct trace_file *long_processes[SIDES];
 
@@ -46,6 +48,8 @@ struct window {
     struct map *lone;          /* if not NULL, gets a bit for each side with unpaired ops of a name */
     struct course *course;     /* gets the core's states, if an overview is asked for */
     int tier, tier_before, tier_after;
+    bool unjoined;           /* a claim is about values that came from no op in the window, as a batch may */
+    bool needs_all_messages; /* some were set aside by a rule that looks at the whole run */
     /* Differing inputs whose writers may have been left out. */
     struct lost_write {
         enum side side;
@@ -70,4 +74,7 @@ bool window_admits(const struct graph *graph, const struct claim *claim, uint32_
 void window_note_lone(struct map *lone, uint64_t name, enum side side);
 
 bool window_has_in_core(const struct window *window, const struct event *event);
+
+/* Its place in its process, by which the ranks' claims are ranked. */
+uint64_t window_place(const struct window *window, const struct event *event);
 uint64_t window_position(const struct window *window, const struct event *event);

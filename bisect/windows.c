@@ -26,12 +26,14 @@ static struct finding *compare_window(struct scan *scan, struct window *window)
     window->step_limit = UINT32_MAX;
     window->tier = window->tier_before = window->tier_after = NO_TIER;
     window->lost_count = 0;
+    window->unjoined = false;
     struct bisect_options options = *scan->options;
     options.window = window;
     options.progress = NULL;
     options.overview &= !scan->only_counts;
+    window->lone = scan->slide.used || scan->sectioning->by_round ? &scan->lone : NULL;
     window->course = &scan->course;
-    options.cut_short |= scan->slide.used && !scan->slide.last;
+    options.cut_short |= window->core[SIDE_A].end != UINT64_MAX;
     struct finding *finding = bisect(traces[SIDE_A], traces[SIDE_B], &options);
     memcpy(finding->by_name.excerpts, traces, sizeof traces);
     finding->streaming = (struct streaming){true, window->first_step, window->end_step};
@@ -88,8 +90,12 @@ static struct finding *compare_with_writers(struct scan *scan, struct window *wi
 
 static void take_finding(struct scan *scan, struct finding *finding, const struct window *window)
 {
-    uint64_t agreeing = scan->counts.agreeing - scan->counts.helpers_agreeing;
-    op_counts_add(&scan->counts, &window->counts);
+    bool best = scan->tier == NO_TIER || window->tier > scan->tier;
+    scan_count(scan, window, best ? finding : NULL);
+    scan->unjoined |= best && window->unjoined;
+    if (window->needs_all_messages)
+        scan->obstacle =
+            "some of MPI's messages may be timings or addresses, which takes the whole run to tell";
     scan_gather(scan, finding);
     /* What follows the core will have a window of its own, and is in doubt only if that finds nothing. */
     if (window->tier_after != NO_TIER && scan->late_step == 0)
@@ -98,16 +104,13 @@ static void take_finding(struct scan *scan, struct finding *finding, const struc
         scan->unsure_tier = window->tier_before;
         scan->unsure_step = window->first_step;
     }
-    if (scan->tier != NO_TIER && window->tier <= scan->tier) {
+    if (!best) {
         finding_free(finding);
         return;
     }
     finding_free(scan->best);
     scan->best = finding;
     scan->tier = finding->origins.count ? window->tier : NO_TIER;
-    for (size_t i = 0; i < finding->origins.count; i++)
-        finding->origins.items[i].agreeing_before +=
-            agreeing > window->agreeing_in_lead ? agreeing - window->agreeing_in_lead : 0;
 }
 
 /* Once the weights differ, so does all that follows. Only the last loss is still of interest. */
@@ -142,6 +145,15 @@ static void announce(const struct scan *scan, uint64_t first)
     arena_free(&arena);
 }
 
+/* Whether no later origin could rank first. */
+static bool is_settled(const struct scan *scan)
+{
+    const struct survey *surveys = scan->source->surveys;
+    bool has_weights =
+        sectioning_has_steps(scan->sectioning) || surveys[SIDE_A].trains || surveys[SIDE_B].trains;
+    return higher(scan->tier, scan->unsure_tier) >= (has_weights ? REACH_WEIGHTS : REACH_RESULT);
+}
+
 static void forget_harmless(struct scan *scan)
 {
     if (scan->tier == NO_TIER) {
@@ -162,29 +174,21 @@ static bool both_have_lone_ops(const struct map *lone)
 static bool slide_windows(struct scan *scan, struct window window)
 {
     struct slide *slide = &scan->slide;
-    const struct survey *surveys = scan->source->surveys;
-    int furthest = surveys[SIDE_A].trains || surveys[SIDE_B].trains ? REACH_WEIGHTS : REACH_RESULT;
     for (;; slide_on(scan, &window)) {
         forget_harmless(scan);
         announce(scan, slide->starts[SIDE_A]);
-        window.lone = &slide->lone;
         struct finding *finding = compare_with_writers(scan, &window);
         if (!finding)
             return false;
         bool comparable = finding->matched > 0;
         take_finding(scan, finding, &window);
-        if (slide->last || !comparable || higher(scan->tier, scan->unsure_tier) >= furthest) {
+        if (slide->last || !comparable || is_settled(scan)) {
             course_note(&scan->course, slide->last ? scan->stop : window.core[SIDE_A].end, scan->stop,
                         COURSE_UNCOMPARED);
-            scan->best->streaming.unpaired_rest = !slide->whole || both_have_lone_ops(&slide->lone);
+            scan->best->streaming.unpaired_rest = !slide->whole || both_have_lone_ops(&scan->lone);
             return true;
         }
     }
-}
-
-static bool is_settled(const struct scan *scan)
-{
-    return higher(scan->tier, scan->unsure_tier) == REACH_WEIGHTS;
 }
 
 /* Once the answer is known, what is left of a section is read only to count its ops. */
@@ -193,9 +197,26 @@ static bool count_window(struct scan *scan, struct window *window)
     scan->only_counts = true;
     course_note(&scan->course, window->first_step, window->end_step, COURSE_UNCOMPARED);
     struct finding *finding = compare_window(scan, window);
-    op_counts_add(&scan->counts, &window->counts);
+    scan_count(scan, window, NULL);
     finding_free(finding);
     return finding != NULL;
+}
+
+/* Where the runs' rounds are not the same, neither are the places of cuts between them. */
+static bool cuts_at_same_places(const struct scan *scan, const struct window *window)
+{
+    const struct ranges *held = &scan->wanted->positions;
+    uint64_t end = held->items[held->count - 1].end;
+    return end <= scan->rounds_part || (end >= scan->stop && window->unbroken[SIDE_A] <= scan->rounds_part);
+}
+
+static void leave_unpaired(struct scan *scan, uint64_t first)
+{
+    struct streaming *streaming = &scan->best->streaming;
+    if (!sectioning_has_steps(scan->sectioning))
+        streaming->unpaired_rest = true;
+    else if (!streaming->unpaired_from)
+        streaming->unpaired_from = (uint32_t)first;
 }
 
 static bool scan_windows(struct scan *scan)
@@ -206,11 +227,16 @@ static bool scan_windows(struct scan *scan)
         bool whole =
             first == section_start(scan->sectioning, section) && !(scan->limited && section + 1 == scan->end);
         if (!scan->suspect[section] || !comparable || (is_settled(scan) && whole)) {
-            if (scan->suspect[section] && comparable && !scan->best->streaming.unpaired_from)
-                scan->best->streaming.unpaired_from = (uint32_t)first;
+            if (scan->suspect[section] && comparable)
+                leave_unpaired(scan, first);
             scan_pass(scan, section);
             first = section_start(scan->sectioning, section + 1);
             continue;
+        }
+        if (is_settled(scan) && scan->sectioning->by_round) {
+            leave_unpaired(scan, first);
+            course_note(&scan->course, first, scan->stop, COURSE_UNCOMPARED);
+            break;
         }
         announce(scan, first);
         struct window window;
@@ -222,6 +248,10 @@ static bool scan_windows(struct scan *scan)
                 return false;
             continue;
         }
+        if (!cuts_at_same_places(scan, &window))
+            scan->obstacle = "the runs call other collectives of MPI";
+        if (scan->obstacle)
+            return false;
         forget_harmless(scan);
         if (slides && slide_begin(scan, &window))
             return slide_windows(scan, window);
@@ -233,19 +263,21 @@ static bool scan_windows(struct scan *scan)
         scan_limit(scan, window.step_limit);
     }
     return scan->tier != REACH_WEIGHTS || scan->best->streaming.end_step >= scan->stop ||
-           scan->sectioning->by_order || take_last_loss(scan);
+           !sectioning_has_steps(scan->sectioning) || take_last_loss(scan);
 }
 
 static const char *describe_doubt(const struct scan *scan)
 {
     struct arena *arena = &scan->best->arena;
     if (scan->unsure_tier != NO_TIER && scan->unsure_tier >= scan->tier)
-        return arena_format(
-            arena, "a difference that matters %s began in steps that were not in memory with it",
-            scan->sectioning->by_order ? "later" : arena_format(arena, "from step %u on", scan->unsure_step));
-    if (scan->slide.used && ((scan->tier == NO_TIER && (scan->late_step || !scan->slide.whole)) ||
-                             ((scan->tier == NO_TIER || scan->best->origins.items[0].in_one_run) &&
-                              both_have_lone_ops(&scan->slide.lone))))
+        return arena_format(arena,
+                            "a difference that matters %s began in steps that were not in memory with it",
+                            !sectioning_has_steps(scan->sectioning)
+                                ? "later"
+                                : arena_format(arena, "from step %u on", scan->unsure_step));
+    if ((scan->slide.used && scan->tier == NO_TIER && (scan->late_step || !scan->slide.whole)) ||
+        ((scan->tier == NO_TIER || scan->best->origins.items[0].in_one_run) &&
+         both_have_lone_ops(&scan->lone)))
         return "the runs have no steps, and their ops could not all be paired a part at a time";
     if (scan->late_step && scan->tier == NO_TIER)
         return arena_format(arena,
@@ -255,26 +287,60 @@ static const char *describe_doubt(const struct scan *scan)
     return NULL;
 }
 
+/* Whether the answer may owe something to the ops of helpers that no window had. */
+static bool needs_whole_helpers(const struct scan *scan, const char *doubt)
+{
+    return doubt || scan->unjoined || (scan->helpers_cut && scan->tier < REACH_WEIGHTS);
+}
+
+static void scan_free(struct scan *scan)
+{
+    map_free(&scan->lone);
+    free(scan->suspect);
+    free(scan->spared_bytes);
+    for (int side = 0; side < SIDES; side++)
+        free(scan->wanted[side].positions.items);
+    map_free(&scan->helpers);
+    free(scan->gathered.reasons.items);
+    free(scan->gathered.warnings.items);
+    arena_free(&scan->gathered.arena);
+}
+
 struct finding *bisect_windows(const struct window_source *source, const struct bisect_options *options,
                                const char **doubt, struct error *error)
 {
-    struct scan scan = {source, options,         &source->surveys->sectioning,
-                        error,  .tier = NO_TIER, .unsure_tier = NO_TIER};
-    scan_begin(&scan);
-    if (scan_windows(&scan) && scan.best) {
-        scan_total(&scan);
-        *doubt = describe_doubt(&scan);
-    } else {
-        finding_free(scan.best);
-        scan.best = NULL;
+    const struct survey *surveys = source->surveys;
+    if (!survey_is_in_step(&surveys[SIDE_A]) || !survey_is_in_step(&surveys[SIDE_B])) {
+        *doubt = "MPI's messages are under way at the places where the runs would be cut";
+        return NULL;
     }
-    map_free(&scan.slide.lone);
-    free(scan.suspect);
-    for (int side = 0; side < SIDES; side++)
-        free(scan.wanted[side].positions.items);
-    map_free(&scan.helpers);
-    free(scan.gathered.reasons.items);
-    free(scan.gathered.warnings.items);
-    arena_free(&scan.gathered.arena);
-    return scan.best;
+    /* Whether a process runs a framework decides what its messages of plain bytes count for. */
+    if (surveys->sectioning.by_round && (surveys[SIDE_A].has_framework || surveys[SIDE_B].has_framework)) {
+        *doubt = "they have MPI and a framework, but no steps";
+        return NULL;
+    }
+    for (bool abridged = !source->whole_helpers;; abridged = false) {
+        struct scan scan = {source, options,         &surveys->sectioning,
+                            error,  .tier = NO_TIER, .unsure_tier = NO_TIER};
+        scan_begin(&scan);
+        abridged = abridged && scan_abridge_helpers(&scan);
+        bool done = scan_windows(&scan) && scan.best && !scan.obstacle;
+        if (done)
+            scan_total(&scan);
+        *doubt = done ? describe_doubt(&scan) : scan.obstacle;
+        if (done && *doubt && traces_use_mpi(surveys[SIDE_A].trace, surveys[SIDE_B].trace)) {
+            *doubt = "a difference in an MPI job matters only long after it began";
+            done = false;
+        }
+        bool again = done && abridged && needs_whole_helpers(&scan, *doubt);
+        if (done && scan.helpers_cut && !scan.best->streaming.unpaired_from)
+            scan.best->streaming.unpaired_rest = true;
+        scan_free(&scan);
+        if (done && !again)
+            return scan.best;
+        finding_free(scan.best);
+        *doubt = again ? NULL : *doubt;
+        if (!again)
+            return NULL;
+    }
 }

@@ -8,6 +8,7 @@
 struct window_source {
     const struct survey *surveys; /* one for each side, with one sectioning */
     uint64_t window_bytes;        /* the memory that a window should take */
+    bool whole_helpers;           /* a window with the step of a loader's worker has all its ops */
     /* As survey_window, survey_find_write and survey_keys; `read` returns NULL if it fails. */
     struct trace *(*read)(const struct survey *survey, const struct selection *selection,
                           struct error *error);
@@ -23,7 +24,7 @@ const char *windows_obstacle(const struct trace *const traces[SIDES]);
 struct sectioning windows_sectioning(const struct trace *const traces[SIDES],
                                      const struct bisect_options *options, double memory);
 
-/* NULL if a window could not be read. The finding owns its traces. `doubt` is set to why the whole traces
- * might give another answer, or to NULL. */
+/* The finding owns its traces. `doubt` is set to why the whole traces might give another answer, or to NULL.
+ * There is no finding if a window could not be read, or if `doubt` says why only the whole traces will do. */
 struct finding *bisect_windows(const struct window_source *source, const struct bisect_options *options,
                                const char **doubt, struct error *error);

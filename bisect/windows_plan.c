@@ -2,7 +2,7 @@
 #include "bisect/scan.h"
 
 enum {
-    LEAST_MARGIN = 2, /* on either side of a core: so many steps, or times LEAST_ORDERS */
+    LEAST_MARGIN = 2, /* on either side of a core: so many steps or rounds, or times LEAST_ORDERS */
     /* The parts of a window's memory. */
     LEAD_SHARE = 16,
     FOLLOWING_SHARE = 4,
@@ -25,34 +25,10 @@ void scan_want(struct scan *scan, struct range_of_run range)
         ranges_add(&scan->wanted[side].positions, range);
 }
 
-/* The processes that do not train, and were started in one step. */
-struct helpers {
-    uint64_t step, bytes;
-    uint64_t difference; /* of the fingerprints of the two runs' */
-};
-
-static void find_helpers(struct scan *scan)
-{
-    for (int side = 0; side < SIDES; side++) {
-        const struct survey *survey = &scan->source->surveys[side];
-        for (size_t i = 0; i < survey->trace->processes.count; i++) {
-            const struct process_summary *process = &survey->processes[i];
-            if (!process->helper || !process->positions.end)
-                continue;
-            void **slot = map_slot(&scan->helpers, process->positions.first + 1);
-            struct helpers *helpers = *slot =
-                *slot ? *slot : arena_allocate(&scan->gathered.arena, 1, sizeof *helpers);
-            helpers->step = process->positions.first;
-            helpers->bytes += process->bytes;
-            helpers->difference += side == SIDE_A ? process->fingerprint : 0 - process->fingerprint;
-        }
-    }
-}
-
 /* Returns the memory that it adds. */
 static uint64_t want_step(struct scan *scan, uint64_t step)
 {
-    const struct helpers *helpers = map_get(&scan->helpers, step + 1);
+    const struct helpers *helpers = scan_helpers_at(scan, step);
     if (ranges_meet(&scan->wanted->positions, range_at(step)))
         return 0;
     scan_want(scan, range_at(step));
@@ -81,8 +57,6 @@ static uint64_t want_background(struct scan *scan, uint64_t first)
         scan_want(scan, (struct range_of_run){0, scan_beginning(scan)});
         return 0;
     }
-    if (scan->helpers.count == 0)
-        find_helpers(scan);
     uint64_t bytes = 0, latest = 0;
     for (int side = 0; side < SIDES; side++) {
         const struct section *sections = scan->source->surveys[side].sections;
@@ -112,7 +86,7 @@ uint64_t scan_lead(const struct scan *scan, uint64_t first)
 
 static void want_core(struct scan *scan, uint64_t first, uint64_t end, struct window *window)
 {
-    bool by_order = scan->sectioning->by_order;
+    bool stepless = !sectioning_has_steps(scan->sectioning);
     uint64_t budget = scan->source->window_bytes, low = scan_lead(scan, first);
     uint64_t high = end >= scan->stop ? end
                                       : most(scan_forward(scan, end, budget / FOLLOWING_SHARE, true),
@@ -125,14 +99,15 @@ static void want_core(struct scan *scan, uint64_t first, uint64_t end, struct wi
     low = around ? around->first : low;
     const struct survey *surveys = scan->source->surveys;
     *window = (struct window){scan->sectioning,
-                              by_order ? 0 : (uint32_t)first,
-                              by_order || end >= scan->stop ? UINT32_MAX : (uint32_t)end,
+                              stepless ? 0 : (uint32_t)first,
+                              stepless || end >= scan->stop ? UINT32_MAX : (uint32_t)end,
                               {low, low},
                               {scan->mostly_uncovered[SIDE_A], scan->mostly_uncovered[SIDE_B]},
                               {surveys[SIDE_A].trace->op_count, surveys[SIDE_B].trace->op_count},
                               scan->parts};
     for (int side = 0; side < SIDES; side++)
-        window->core[side] = (struct range_of_run){by_order ? first : 0, UINT64_MAX};
+        window->core[side] =
+            (struct range_of_run){stepless ? first : 0, stepless && end < scan->stop ? end : UINT64_MAX};
 }
 
 /* A core ends in a suspect section, and where it has more than one, at the end of that. */

@@ -13,6 +13,16 @@ enum {
     LEAST_OP_BYTES = 24        /* in a block */
 };
 
+bool traces_use_mpi(const struct trace *a, const struct trace *b)
+{
+    return trace_note(a, "probe.mpi") || trace_note(b, "probe.mpi");
+}
+
+static int last_rank(const struct trace *trace)
+{
+    return trace->processes.count ? trace->processes.items[trace->processes.count - 1].rank : 0;
+}
+
 const char *windows_obstacle(const struct trace *const traces[SIDES])
 {
     if (traces_pair_by_name(traces))
@@ -20,9 +30,10 @@ const char *windows_obstacle(const struct trace *const traces[SIDES])
     for (int side = 0; side < SIDES; side++) {
         if (traces[side]->attempts.count > 0)
             return "one has several attempts";
-        if (trace_note(traces[side], "probe.mpi"))
-            return "MPI's messages are matched over the whole run";
     }
+    if (traces_use_mpi(traces[SIDE_A], traces[SIDE_B]) &&
+        last_rank(traces[SIDE_A]) != last_rank(traces[SIDE_B]))
+        return "they are of MPI jobs on different numbers of ranks";
     if (trace_trainers(traces[SIDE_A]) != trace_trainers(traces[SIDE_B]))
         return "their steps are spread over different numbers of processes";
     return NULL;
@@ -52,12 +63,15 @@ struct sectioning windows_sectioning(const struct trace *const traces[SIDES],
         }
     }
     /* Collectives are joined by their number in a step, which a cut elsewhere would upset. */
-    bool by_order = steps == 0 && one_rank && !options->steps;
+    bool stepless = steps == 0 && !options->steps;
+    bool by_round = stepless && traces_use_mpi(traces[SIDE_A], traces[SIDE_B]),
+         by_order = stepless && one_rank && !by_round;
     uint64_t most = (uint64_t)fmin(fmax(memory / MEMORY_PER_SECTION, FEWEST_SECTIONS), MOST_SECTIONS);
-    uint64_t last = by_order ? ops : steps, length = last / most + (by_order ? LEAST_ORDERS : 1);
-    uint64_t first = by_order ? 0 : first_common_step(traces[SIDE_A], traces[SIDE_B]);
+    uint64_t last = by_order ? ops : by_round ? ops / ((uint64_t)last_rank(traces[SIDE_A]) + 1) : steps;
+    uint64_t length = last / most + (by_order ? LEAST_ORDERS : 1);
+    uint64_t first = by_order || by_round ? 0 : first_common_step(traces[SIDE_A], traces[SIDE_B]);
     uint64_t shift = (length - first % length) % length;
-    return (struct sectioning){by_order, length, (size_t)((last + shift) / length + 1), shift};
+    return (struct sectioning){by_order, by_round, length, (size_t)((last + shift) / length + 1), shift};
 }
 
 static const struct section *section(const struct scan *scan, enum side side, size_t index)
@@ -67,7 +81,8 @@ static const struct section *section(const struct scan *scan, enum side side, si
 
 static uint64_t bytes_of(const struct scan *scan, size_t index)
 {
-    return section(scan, SIDE_A, index)->bytes + section(scan, SIDE_B, index)->bytes;
+    return section(scan, SIDE_A, index)->bytes + section(scan, SIDE_B, index)->bytes -
+           scan->spared_bytes[index];
 }
 
 static struct range_of_run occupied(const struct scan *scan, size_t index)
@@ -178,15 +193,19 @@ void scan_begin(struct scan *scan)
     const struct survey *surveys = scan->source->surveys;
     bool by_order = scan->sectioning->by_order;
     scan->suspect = allocate(scan->sectioning->count, sizeof *scan->suspect);
+    scan->spared_bytes = allocate(scan->sectioning->count, sizeof *scan->spared_bytes);
+    scan->rounds_part = UINT64_MAX;
+    scan_find_helpers(scan);
     scan->end = scan->sectioning->count;
     while (scan->end > 1 && bytes_of(scan, scan->end - 1) == 0)
         scan->end--;
     scan->stop = occupied(scan, scan->end - 1).end;
     if (scan->options->overview && scan->stop > 1)
         scan->course = (struct course){scan->stop, (scan->stop - 1) / COURSE_COLUMNS + 1};
-    scan->start = by_order ? 0
-                           : section_at(scan->sectioning,
-                                        first_common_step(surveys[SIDE_A].trace, surveys[SIDE_B].trace));
+    scan->start =
+        !sectioning_has_steps(scan->sectioning)
+            ? 0
+            : section_at(scan->sectioning, first_common_step(surveys[SIDE_A].trace, surveys[SIDE_B].trace));
     scan->start = scan->start < scan->end ? scan->start : scan->end - 1;
     int64_t covered[SIDES] = {0};
     unsigned parts[SIDES] = {0};
@@ -194,6 +213,8 @@ void scan_begin(struct scan *scan)
     for (size_t i = scan->start; i < scan->end; i++) {
         const struct section *a = section(scan, SIDE_A, i), *b = section(scan, SIDE_B, i);
         last_idle = side_with_idle_ops(scan, i) == SIDES ? last_idle : i;
+        if (a->rounds_fingerprint != b->rounds_fingerprint && scan->rounds_part == UINT64_MAX)
+            scan->rounds_part = section_start(scan->sectioning, i);
         /* An output without a digest shows its difference only where it is read. */
         scan->suspect[i] = differs(scan, i) || (i + 1 < scan->end && differs(scan, i + 1)) || a->uncovered ||
                            b->uncovered || (scan_is_notable(scan, i) && !by_order);
@@ -215,7 +236,7 @@ void scan_begin(struct scan *scan)
 void scan_limit(struct scan *scan, uint32_t step_limit)
 {
     size_t last = section_at(scan->sectioning, step_limit - 1);
-    if (!scan->sectioning->by_order && last < scan->end) {
+    if (sectioning_has_steps(scan->sectioning) && last < scan->end) {
         scan->end = last + 1;
         scan->suspect[last] = true;
         scan->limited = step_limit < occupied(scan, last).end;

@@ -33,7 +33,7 @@ struct skim {
     struct reel reels[SIDES];
     struct mark_of_skim now;
     struct course course; /* of the lone ops */
-    struct map sides;     /* as the slide's `lone` */
+    struct map sides;     /* as the scan's `lone` */
     LIST(struct lone_name {
         uint64_t name;
         enum side side;
@@ -93,7 +93,7 @@ static bool pass_lone(struct skim *skim, enum side side)
 {
     const struct op_key *key = key_at(skim, side, 0);
     if (key->counts && !is_passive(key)) {
-        unsigned sides = sides_with(&skim->sides, key->name) | sides_with(&skim->scan->slide.lone, key->name);
+        unsigned sides = sides_with(&skim->sides, key->name) | sides_with(&skim->scan->lone, key->name);
         if (sides & 1U << !side)
             return false;
         if (!sides) {
@@ -170,7 +170,7 @@ static void jump(struct scan *scan, const struct skim *skim, const struct mark_o
     memcpy(scan->slide.cores, core->at, sizeof core->at);
     op_counts_add(&scan->counts, &core->counts);
     for (size_t i = 0; i < core->names; i++)
-        window_note_lone(&scan->slide.lone, skim->names.items[i].name, skim->names.items[i].side);
+        window_note_lone(&scan->lone, skim->names.items[i].name, skim->names.items[i].side);
     for (enum side side = 0; side < SIDES; side++)
         if (core->last_extra[side])
             scan_gather_extra(scan, side, scan->slide.processes[side], core->last_extra[side] - 1);

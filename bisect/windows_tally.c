@@ -1,4 +1,5 @@
 /* Adds up what the windows found, apart from their origins. */
+#include "bisect/messages.h"
 #include "bisect/scan.h"
 
 enum {
@@ -69,6 +70,48 @@ void scan_gather_extra(struct scan *scan, enum side side, size_t process, uint64
     trace_free(trace);
 }
 
+/* It keeps none. */
+static bool count_hashed(void *count, const struct trace_file *process, const struct traced_op *op)
+{
+    (void)process;
+    *(uint64_t *)count += !op_is_region(op) && op->info->kind != OP_REPLAYED && op_has_digests(op);
+    return false;
+}
+
+/* Without steps, only the ops of its own process are known to come before an op. */
+static uint64_t count_earlier_rounds(const struct scan *scan, const struct window *window, enum side side,
+                                     size_t process)
+{
+    uint64_t count = 0, from = 0;
+    struct selection gaps = {.only_process = process + 1, count_hashed, &count};
+    const struct ranges *held = &scan->wanted[side].positions;
+    for (size_t i = 0; i < held->count && held->items[i].first <= window->unbroken[side];
+         from = held->items[i++].end)
+        ranges_add(&gaps.positions, (struct range_of_run){from, held->items[i].first});
+    struct error ignored;
+    trace_free(scan->source->read(&scan->source->surveys[side], &gaps, &ignored));
+    free(gaps.positions.items);
+    return count;
+}
+
+void scan_count(struct scan *scan, const struct window *window, struct finding *finding)
+{
+    uint64_t before = scan->counts.agreeing - scan->counts.helpers_agreeing;
+    for (size_t i = 0; finding && i < finding->origins.count; i++) {
+        struct origin *origin = &finding->origins.items[i];
+        enum side side = origin->at.side;
+        size_t process = (size_t)(origin->at.process - finding->traces[side]->processes.items);
+        if (scan->sectioning->by_round)
+            origin->agreeing_before += count_earlier_rounds(scan, window, side, process);
+        else if (before > window->agreeing_in_lead)
+            origin->agreeing_before += before - window->agreeing_in_lead;
+        if (scan->abridgements[side])
+            origin->agreeing_before += scan->abridgements[side][process].agreeing_before;
+    }
+    op_counts_add(&scan->counts, &window->counts);
+    scan_count_left_out(scan, window);
+}
+
 static void total_counts(const struct scan *scan, struct finding *finding)
 {
     bool paired = finding->matched > 0;
@@ -81,7 +124,7 @@ static void total_counts(const struct scan *scan, struct finding *finding)
         finding->unmatched[side] = scan->counts.unmatched[side];
         for (size_t i = 0; i < scan->end; i++)
             finding->ops[side] += survey->sections[i].ops;
-        if (paired && !scan->slide.used)
+        if (paired && sectioning_has_steps(scan->sectioning) && !scan->helpers_cut)
             finding->ops[side] = scan->counts.ops[side];
         for (size_t i = 0; i < scan->sectioning->count; i++)
             coverage->uncovered += survey->sections[i].uncovered;
@@ -107,8 +150,11 @@ void scan_total(struct scan *scan)
         LIST_ADD(finding->reasons, arena_format(&finding->arena, "%s", all->reasons.items[i]));
     for (size_t i = 0; i < all->warnings.count; i++) {
         const struct warning *warning = &all->warnings.items[i];
-        LIST_ADD(finding->warnings, (struct warning){warning->kind, moved(&finding->arena, warning->at),
-                                                     arena_format(&finding->arena, "%s", warning->text)});
+        const char *text = warning->kind == WARNING_SET_ASIDE && scan->counts.timings
+                               ? timings_describe(&finding->arena, scan->counts.timings, warning->at.op)
+                               : arena_format(&finding->arena, "%s", warning->text);
+        LIST_ADD(finding->warnings,
+                 (struct warning){warning->kind, moved(&finding->arena, warning->at), text});
     }
     finding->last_unmatched = moved(&finding->arena, all->last_unmatched);
     memcpy(finding->regions_compared, all->regions_compared, sizeof all->regions_compared);

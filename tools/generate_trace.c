@@ -11,29 +11,34 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#define SETTINGS(X)                                                                       \
-    X(steps, 100)                                                                         \
-    X(ranks, 1)                                                                           \
-    X(threads, 1)    /* that ops are dealt to, by the seed */                             \
-    X(seed, 0)       /* for threads, addresses and extra ops, none of which is a fault */ \
-    X(extra, 0)      /* ops in a thousand that are followed by one that only reads */     \
-    X(stepless, 0)   /* the run does not count its steps */                               \
-    X(killed, 0)     /* it has no ending */                                               \
-    X(resumed, 0)    /* the steps that came before its checkpoint */                      \
-    X(flagged, 0)    /* its command says --resume */                                      \
-    X(digests, 0)    /* it passes for `--detail step` */                                  \
-    X(recorded, 0)   /* it records an array after every so many steps */                  \
-    X(rank, 0)       /* that has the faults */                                            \
-    X(layer, 7)      /* that has them */                                                  \
-    X(computed, -1)  /* the step in which a gradient comes out otherwise */               \
-    X(data, -1)      /* the batch is another */                                           \
-    X(logged, -1)    /* a number that is only logged comes out otherwise */               \
-    X(swapped, -1)   /* two logged numbers change places */                               \
-    X(decayed, -1)   /* an extra op changes a weight */                                   \
-    X(uncovered, -1) /* an output that nothing reads is not hashed */                     \
-    X(stored, -1)    /* a table is written */                                             \
-    X(fetched, -1)   /* that table is read */                                             \
-    X(misstored, 0)  /* it comes out otherwise */                                         \
+#define SETTINGS(X)                                                                                       \
+    X(steps, 100)                                                                                         \
+    X(ranks, 1)                                                                                           \
+    X(threads, 1)    /* that ops are dealt to, by the seed */                                             \
+    X(seed, 0)       /* for threads, addresses and extra ops, none of which is a fault */                 \
+    X(extra, 0)      /* ops in a thousand that are followed by one that only reads */                     \
+    X(again, 0)      /* ops in a thousand that are run once more, for a result that nothing reads */      \
+    X(workers, 0)    /* processes of the first rank that make the batches, and last as long as the run */ \
+    X(ahead, 0)      /* batches that those make beyond the last step */                                   \
+    X(stepless, 0)   /* the run does not count its steps */                                               \
+    X(killed, 0)     /* it has no ending */                                                               \
+    X(resumed, 0)    /* the steps that came before its checkpoint */                                      \
+    X(flagged, 0)    /* its command says --resume */                                                      \
+    X(digests, 0)    /* it passes for `--detail step` */                                                  \
+    X(recorded, 0)   /* it records an array after every so many steps */                                  \
+    X(rank, 0)       /* that has the faults */                                                            \
+    X(layer, 7)      /* that has them */                                                                  \
+    X(computed, -1)  /* the step in which a gradient comes out otherwise */                               \
+    X(data, -1)      /* the batch is another */                                                           \
+    X(loaded, -1)    /* the batch comes out otherwise in its worker */                                    \
+    X(wasted, -1)    /* something that its worker throws away does */                                     \
+    X(logged, -1)    /* a number that is only logged comes out otherwise */                               \
+    X(swapped, -1)   /* two logged numbers change places */                                               \
+    X(decayed, -1)   /* an extra op changes a weight */                                                   \
+    X(uncovered, -1) /* an output that nothing reads is not hashed */                                     \
+    X(stored, -1)    /* a table is written */                                                             \
+    X(fetched, -1)   /* that table is read */                                                             \
+    X(misstored, 0)  /* it comes out otherwise */                                                         \
     X(corrupted, 0)  /* it changes in between */
 
 #define X(name, value) static long name = (value);
@@ -67,7 +72,7 @@ struct process {
     struct operand_buffer operands;
     uint64_t order, random;
     long step;
-    bool faulty;
+    bool faulty, is_worker, is_silent;
     struct tensor weights[LAYERS], table;
 };
 
@@ -121,8 +126,8 @@ static void end_op(struct process *process, const char *name, int place, enum ph
     }
     uint32_t thread = threads > 1 && phase > PHASE_FORWARD ? (uint32_t)draw(process, (uint64_t)threads) : 0;
     const struct op_info info = {name, .site = &sites[place], .kind = kind, .phase = phase};
-    uint32_t step = stepless ? 0 : (uint32_t)(process->step - resumed);
-    if (process->step >= resumed)
+    uint32_t step = stepless || process->is_worker ? 0 : (uint32_t)(process->step - resumed);
+    if (process->step >= resumed && !process->is_silent)
         require(tail_add_op(process->tails[thread], &info, (struct op_stamp){process->order++, step, thread},
                             &process->operands));
     process->operands.size = process->operands.count = 0;
@@ -138,6 +143,12 @@ static struct tensor compute(struct process *process, const char *name, int plac
     add(process, right, 0);
     add(process, output, OPERAND_WRITTEN | (in_place ? 0 : OPERAND_FRESH));
     end_op(process, name, place, phase, OP_COMPUTE);
+    if (again && !in_place && draw(process, 1000) < (uint64_t)again) {
+        add(process, output, 0);
+        add(process, right, 0);
+        add(process, at_slot(AT_EXTRA, hash_mix(output.value, 3), 0), OPERAND_WRITTEN | OPERAND_FRESH);
+        end_op(process, name, place, phase, OP_COMPUTE);
+    }
     if (extra && draw(process, 1000) < (uint64_t)extra) {
         add(process, output, 0);
         add(process, at_slot(AT_EXTRA, hash_mix(output.value, 2), 0), OPERAND_WRITTEN | OPERAND_FRESH);
@@ -152,11 +163,34 @@ static void log_value(struct process *process, struct tensor tensor)
     end_op(process, "aten::item", AT_ITEM, PHASE_FORWARD, OP_EXPORT);
 }
 
+static struct tensor import(struct process *process, uint64_t value)
+{
+    struct tensor tensor = at_slot(AT_BATCH, value, 0);
+    add(process, tensor, OPERAND_WRITTEN | OPERAND_FRESH);
+    end_op(process, "aten::lift_fresh", AT_BATCH, PHASE_FORWARD, OP_IMPORT);
+    return tensor;
+}
+
+/* Only a worker records its ops; a trainer learns their result. */
+static uint64_t make_batch(struct process *process)
+{
+    uint64_t value = hash_mix((uint64_t)process->step, now(process, data));
+    if (!workers)
+        return value;
+    struct process trainer = {.step = process->step, .faulty = process->faulty, .is_silent = true};
+    process = process->is_worker ? process : &trainer;
+    struct tensor row = import(process, value);
+    compute(process, "aten::max", AT_SUM, PHASE_FORWARD, row, row, at_slot(AT_SUM, now(process, wasted), 0));
+    for (int i = 0; i < LAYERS; i++)
+        row = compute(process, "aten::roll", AT_TABLE, PHASE_FORWARD, row, row,
+                      at_slot(AT_LAYERS + i, now(process, loaded) && i == layer, 0));
+    free(trainer.operands.bytes);
+    return row.value;
+}
+
 static struct tensor take_batch(struct process *process)
 {
-    struct tensor batch = at_slot(AT_BATCH, hash_mix((uint64_t)process->step, now(process, data)), 0);
-    add(process, batch, OPERAND_WRITTEN | OPERAND_FRESH);
-    end_op(process, "aten::lift_fresh", AT_BATCH, PHASE_FORWARD, OP_IMPORT);
+    struct tensor batch = import(process, make_batch(process));
     if (process->step == stored) {
         process->table = compute(process, "aten::sort", AT_TABLE, PHASE_FORWARD, batch, batch,
                                  at_slot(AT_TABLE, process->faulty && misstored, 0));
@@ -245,6 +279,21 @@ static void write_rank(const char *directory, long number)
     finish(writer, stepless ? 1 : (uint64_t)(steps - resumed) + 1);
 }
 
+static void write_worker(const char *directory, long number)
+{
+    char name[NAME_MAX];
+    snprintf(name, sizeof name, "0000abcd-0+host-%ld-1-0" TRACE_SUFFIX, ranks + number + 1);
+    struct writer *writer = create(directory, name, FILE_PROCESS);
+    struct process process = {
+        .random = hash_mix((uint64_t)seed, (uint64_t)number), .faulty = rank == 0, .is_worker = true};
+    require((process.tails[0] = tail_create(writer)) != NULL);
+    for (process.step = number; process.step < steps + ahead; process.step += workers)
+        make_batch(&process);
+    tail_free(process.tails[0]);
+    free(process.operands.bytes);
+    finish(writer, 0);
+}
+
 static bool take_setting(const char *word)
 {
     char *end = NULL;
@@ -272,6 +321,8 @@ int main(int count, char **words)
     require(writer_add_notes(launch, command, flagged ? 2 : 1));
     for (long number = 0; number < ranks; number++)
         write_rank(words[1], number);
-    finish(launch, (uint64_t)ranks);
+    for (long number = 0; number < workers; number++)
+        write_worker(words[1], number);
+    finish(launch, (uint64_t)(ranks + workers));
     return EXIT_SUCCESS;
 }

@@ -28,9 +28,10 @@ static struct trace *select_ops(const struct survey *survey, const struct op_fil
     struct choice choice = {filter};
     struct selection selection = {.keeps = is_shown, .context = &choice};
     for (size_t i = 0; i < sectioning->count; i++)
-        if (survey->sections[i].uncovered || (filter ? filter->step < 0 || sectioning->by_order ||
-                                                           section_at(sectioning, (uint64_t)filter->step) == i
-                                                     : survey->sections[i].new_mode))
+        if (survey->sections[i].uncovered ||
+            (filter ? filter->step < 0 || !sectioning_has_steps(sectioning) ||
+                          section_at(sectioning, (uint64_t)filter->step) == i
+                    : survey->sections[i].new_mode))
             ranges_add(&selection.positions, section_range(sectioning, i));
     struct trace *trace = survey_window(survey, &selection, error);
     free(selection.positions.items);

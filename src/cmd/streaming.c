@@ -73,8 +73,12 @@ static bool stream(struct comparison *comparison, const struct options *options,
     struct survey surveys[SIDES] = {{traces[SIDE_A], sectioning, &shared, steps},
                                     {traces[SIDE_B], sectioning, &shared, steps}};
     /* The window with the first origin is kept while another is compared. */
-    const struct window_source source = {surveys, (uint64_t)fmin(limit / 2, LARGEST_WINDOW), read_window,
-                                         survey_find_write, survey_keys};
+    const struct window_source source = {surveys,
+                                         (uint64_t)fmin(limit / 2, LARGEST_WINDOW),
+                                         quiet || comparison->purpose.for_experiments,
+                                         read_window,
+                                         survey_find_write,
+                                         survey_keys};
     /* Each block and window needs the memory that the last one freed, which is dear to get from the kernel.
      */
     mallopt(M_MMAP_THRESHOLD, LARGEST_WINDOW / 2);
@@ -85,7 +89,7 @@ static bool stream(struct comparison *comparison, const struct options *options,
     for (int side = 0; side < SIDES; side++)
         survey_free(&surveys[side]);
     map_free(&shared.keys);
-    return comparison->finding != NULL;
+    return comparison->finding || *doubt;
 }
 
 static bool limit_is_set(void)

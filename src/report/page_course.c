@@ -40,7 +40,7 @@ void page_course(struct page *page)
     if (overview->row_count == 0 || course->extent < 2 ||
         (overview->first == 0 && overview->extent >= course->extent))
         return;
-    const char *unit = overview->by_step ? "step" : "op";
+    const char *unit = overview_unit(overview);
     page_put(
         page,
         "<section id=\"course\">\n<h2>The whole run</h2>\n<p class=\"note\">The recordings are too long to "

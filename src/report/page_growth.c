@@ -82,7 +82,7 @@ static struct series read_weights(struct page *page, const struct spread *spread
 static void put_charts(struct page *page, const struct spread *spread, bool sized)
 {
     const struct overview *overview = &page->finding->overview;
-    const char *unit = overview->by_step ? "step" : "op";
+    const char *unit = overview_unit(overview);
     const struct span_of_x x = {(double)overview->first, (double)overview->extent - 1};
     page_put(page, "<div class=\"charts\">\n");
     if (spread->by_step.count > 1 && overview->by_step)

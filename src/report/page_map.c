@@ -44,7 +44,7 @@ static const char *page_span(struct page *page, size_t first, size_t last)
 {
     const struct overview *overview = &page->finding->overview;
     uint64_t start = overview->first + first * overview->width, end = overview_last_in(overview, last);
-    const char *noun = overview->by_step ? "step" : "op", *from = words_number(&page->arena, start);
+    const char *noun = overview_unit(overview), *from = words_number(&page->arena, start);
     return end == start
                ? arena_format(&page->arena, "%s %s", noun, from)
                : arena_format(&page->arena, "%ss %s to %s", noun, from, words_number(&page->arena, end));
@@ -132,7 +132,7 @@ void page_map(struct page *page)
     bool diverged = finding->verdict == VERDICT_DIVERGED;
     const struct palette palette =
         finding_has_sketches(finding) ? choose_palette(overview) : (struct palette){0};
-    const char *unit = overview->by_step ? "step" : "op";
+    const char *unit = overview_unit(overview);
     page_put(
         page,
         "<section id=\"map\">\n<h2>%s</h2>\n<p class=\"note\">Rows are %s, in order of first use. Time runs "

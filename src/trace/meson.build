@@ -9,6 +9,6 @@ trace_reader_lib = static_library('trace_reader',
   files('attempts.c', 'progress.c'),
   files('extent_notes.c', 'resumed.c'),
   files('fingerprints.c', 'ranges.c', 'survey.c', 'survey_file.c', 'survey_index.c', 'survey_keys.c', 'survey_walk.c'),
-  files('survey_windows.c'),
+  files('mpi_calls.c', 'survey_messages.c', 'survey_windows.c'),
   include_directories: includes, dependencies: [zlib_headers, cc.find_library('pthread'), dependency('dl')],
   link_with: [trace_writer_lib, util_lib, digest_lib])

@@ -144,6 +144,7 @@ void trace_file_free(struct trace_file *file)
     free(file->inflows.items);
     free(file->marks.items);
     free(file->rows.items);
+    free(file->rounds.items);
 }
 
 static uint64_t job_key(const struct trace_file *file)

@@ -70,7 +70,9 @@ static void add_summary(const struct task *task, const struct file_summary *summ
 {
     struct survey *survey = task->survey;
     struct process_summary *own = &survey->processes[task->process];
-    own->helper = task->helper;
+    *own = (struct process_summary){
+        .lane = task->lane, .order_count = summary->order_count, .plain = true, .helper = task->helper};
+    traffic_join(&survey->traffic, &summary->traffic);
     for (size_t i = 0; i < survey->sectioning.count; i++) {
         const struct section *part = &summary->sections[i];
         struct section *all = &survey->sections[i];
@@ -84,6 +86,10 @@ static void add_summary(const struct task *task, const struct file_summary *summ
         all->passive_extra_ops += part->passive_extra_ops;
         all->fingerprint += hash;
         own->fingerprint += hash;
+        own->ops += part->ops;
+        own->hashed += part->hashed;
+        own->plain &= !part->uncovered && !part->notable;
+        all->rounds_fingerprint += part->rounds_fingerprint;
         own->bytes += part->bytes;
         range_widen(&own->positions, part->positions);
         range_widen(&all->positions, part->positions);
@@ -107,6 +113,7 @@ static void add_summary(const struct task *task, const struct file_summary *summ
     survey->trace->region_count += summary->region_total;
     survey->trace->has_sketches |= summary->has_sketches;
     survey->trains |= summary->trains;
+    survey->has_framework |= summary->has_framework;
     if (!survey->gap_op) {
         survey->gap_op = keep_text(survey->trace, summary->gap_op);
         survey->gap_reason = keep_text(survey->trace, summary->gap_reason);
@@ -172,5 +179,6 @@ void survey_free(struct survey *survey)
         surveyed_file_clear(&survey->files[i]);
     free(survey->files);
     free(survey->processes);
+    map_free(&survey->traffic.groups);
     free(survey->sections);
 }

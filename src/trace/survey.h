@@ -5,11 +5,11 @@
 #include "trace/ranges.h"
 #include "trace/trace.h"
 
-/* How ops are dealt to sections, by their position: their step, or in a run without steps their order in the
- * process. */
+/* How ops are dealt to sections, by their position. That is their step. Without steps it is their order in
+ * the process, or in an MPI job their round: how many blocking collectives of all ranks came before. */
 struct sectioning {
-    bool by_order;
-    uint64_t length; /* in steps or ops */
+    bool by_order, by_round;
+    uint64_t length; /* in positions */
     size_t count;    /* the last takes all that comes later */
     uint64_t shift;  /* by which the first is shorter */
 };
@@ -24,6 +24,7 @@ struct section {
     uint64_t ops, hashed;          /* the latter have every digest that is due */
     uint64_t helper_hashed;        /* the part of processes that do not train, beside one that does */
     uint64_t uncovered;
+    uint64_t rounds_fingerprint; /* of the calls that end them, without their operands */
     /* An extra op is one whose site is not among the shared. An idle one changes nothing that was there
      * before. */
     uint64_t shared_fingerprint;
@@ -42,8 +43,18 @@ struct shared_sites {
 /* Of one process. */
 struct process_summary {
     struct range_of_run positions;
-    uint64_t fingerprint, bytes;
-    bool helper; /* it does not train, and another of its rank does */
+    uint64_t lane;                            /* the same for its counterpart */
+    uint64_t fingerprint, bytes, ops, hashed; /* as of a section */
+    uint64_t order_count;                     /* from the first to the last that is used */
+    bool plain;                               /* no op is uncovered or notable */
+    bool helper;                              /* it does not train, and another of its rank does */
+};
+
+/* Of MPI calls; starts zeroed. */
+struct traffic {
+    uint64_t under_way; /* hashes of the sends, less those of the receives */
+    struct map groups;  /* for each communicator, a sum of hashes of its collectives */
+    bool out_of_step;
 };
 
 struct survey {
@@ -53,11 +64,24 @@ struct survey {
     uint32_t steps;                    /* after so many, nothing is read or checked; 0 for all */
     bool of_steps;                     /* the trace holds digests of steps, of which none is extra */
     bool trains;                       /* it has a backward pass or an optimizer */
+    bool has_framework;                /* some op is no call of a library */
+    struct traffic traffic;
     struct section *sections;
     struct process_summary *processes;
     struct surveyed_file *files;     /* one for each process */
     const char *gap_op, *gap_reason; /* of an uncovered op, or NULL */
 };
+
+static inline bool sectioning_has_steps(const struct sectioning *sectioning)
+{
+    return !sectioning->by_order && !sectioning->by_round;
+}
+
+/* Whether every MPI call meets its peers at its own position. */
+static inline bool survey_is_in_step(const struct survey *survey)
+{
+    return !survey->traffic.under_way && !survey->traffic.out_of_step;
+}
 
 static inline size_t section_at(const struct sectioning *sectioning, uint64_t position)
 {
@@ -82,7 +106,25 @@ static inline struct range_of_run section_range(const struct sectioning *section
 static inline uint64_t position_of(const struct sectioning *sectioning, const struct trace_file *process,
                                    const struct traced_op *op)
 {
+    if (sectioning->by_round)
+        return process->rounds.items[op - process->ops.items];
     return sectioning->by_order ? op->order - process->first_order : op->step;
+}
+
+/* Those of all its operands, as far as a digest is due. */
+static inline unsigned op_flags(const struct traced_op *op)
+{
+    unsigned flags = 0;
+    for (uint32_t i = 0; i < op->operand_count; i++) {
+        unsigned own = op->operands[i].form->flags;
+        flags |= own & OPERAND_SHAPE_ONLY ? own & OPERAND_UNCOVERED : own;
+    }
+    return flags;
+}
+
+static inline bool op_has_digests(const struct traced_op *op)
+{
+    return !(op_flags(op) & OPERAND_NO_DIGEST);
 }
 
 /* The memory that comparing the whole of a trace takes, roughly. Any depth but READ_LAUNCHES will do. */
@@ -105,11 +147,19 @@ bool traces_have_other_code(const struct trace *a, const struct trace *b);
 
 typedef bool op_choice(void *context, const struct trace_file *process, const struct traced_op *op);
 
+/* Of a process, only these ops are taken, counted from its first. */
+struct abridgement {
+    bool used;
+    struct range_of_run orders;
+    uint64_t agreeing_before;
+};
+
 struct selection {
     struct ranges positions;
     size_t only_process; /* 1 + its index; 0 for all */
     op_choice *keeps;    /* or NULL, for all the ops there */
     void *context;
+    const struct abridgement *abridgements; /* one for each process, or NULL */
 };
 
 /* survey_windows.c. The window must not outlive the survey's trace. */
@@ -131,7 +181,7 @@ struct op_key {
 /* Equal for ops that might be paired by their names. */
 uint64_t op_name_key(const struct traced_op *op);
 
-/* survey_keys.c: fills in one for each of these positions, in a run without steps. False if it cannot, or
- * none has an op. */
+/* survey_keys.c: fills in one for each of these ops of a process, counted from its first. False if it cannot,
+ * or none has an op. */
 bool survey_keys(const struct survey *survey, size_t process, struct range_of_run positions,
                  struct op_key *keys);

@@ -15,6 +15,9 @@ struct pass {
     struct surveyed_file *file;
     struct file_summary *summary;
     uint32_t step_offset;
+    int rank;
+    struct placing placing;
+    bool unordered; /* ops have come out of order */
     struct map modes;
     const char *last_mode; /* in the current block */
     struct order_set orders;
@@ -103,6 +106,7 @@ static void add_op(struct pass *pass, const struct traced_op *op, size_t index, 
     summary->region_total += op_is_region(op);
     if (op_is_region(op) || op->info->kind == OP_REPLAYED)
         return;
+    summary->has_framework |= !op_is_native(op);
     section->ops++;
     section->hashed += !(flags & OPERAND_NO_DIGEST);
     uint64_t hash = op_fingerprint(op, known);
@@ -133,6 +137,8 @@ static bool add_block(struct pass *pass, struct surveyed_block block, const unsi
     pass->last_mode = NULL;
     bool good = scratch_decode(&scratch, records, block.size, pass->step_offset);
     summary->has_sketches |= scratch.trace.has_sketches;
+    for (size_t i = 0; i < scratch.file.inflows.count; i++)
+        range_widen(&block.positions, range_at(place_inflow(&pass->placing, &scratch.file.inflows.items[i])));
     struct range_of_run near = {0};
     size_t section = 0;
     for (size_t i = 0; i < scratch.file.ops.count; i++) {
@@ -142,19 +148,24 @@ static bool add_block(struct pass *pass, struct surveyed_block block, const unsi
             continue;
         if (place >= pass->orders.highest)
             summary->last_step = op->step;
+        else
+            pass->unordered = true;
         order_set_add(&pass->orders, place);
-        uint64_t position = position_in(pass->survey, pass->file, op->order, op->step);
+        uint64_t position = place_op(&pass->placing, op);
         if (position < near.first || position >= near.end) {
             section = section_at(&pass->survey->sectioning, position);
             near = section_range(&pass->survey->sectioning, section);
         }
         range_widen(&block.positions, range_at(position));
         range_widen(&summary->sections[section].positions, range_at(position));
+        range_widen(&block.orders, range_at(place));
         add_op(pass, op, section, &known);
+        if (op->info->kind == OP_COLLECTIVE)
+            traffic_add(&summary->traffic, op, pass->rank, position);
+        if (pass->placing.round > position)
+            summary->sections[section].rounds_fingerprint +=
+                hash_mix(name_fingerprint(op->info, &known), position);
     }
-    for (size_t i = 0; i < scratch.file.inflows.count; i++)
-        range_widen(&block.positions,
-                    range_at(position_of_inflow(pass->survey, pass->file, &scratch.file.inflows.items[i])));
     summary->file.state.unfamiliar |= scratch.file.state.unfamiliar;
     if (!block.positions.end || summary->file.state.ending != ENDING_NONE) {
         free(block.records);
@@ -179,6 +190,7 @@ void summary_free(struct file_summary *summary)
 {
     free(summary->sections);
     free(summary->exports);
+    map_free(&summary->traffic.groups);
     arena_free(&summary->arena);
 }
 
@@ -190,7 +202,8 @@ static bool take_pass(const struct survey *survey, size_t process, const struct 
     *summary = (struct file_summary){{known->name, known->state},
                                      allocate(survey->sectioning.count, sizeof *summary->sections),
                                      allocate(survey->sectioning.count, sizeof *summary->exports)};
-    struct pass pass = {survey, &survey->files[process], summary, known->step_offset};
+    struct pass pass = {survey,      &survey->files[process],          summary, known->step_offset,
+                        known->rank, {survey, &survey->files[process]}};
     struct block_visitor visitor = {visit, &pass, .steps = survey->steps};
     struct trace words = {0};
     decode_blocks(&words, &summary->file, stored, &(struct read_meter){.visitor = &visitor});
@@ -207,6 +220,8 @@ static bool take_pass(const struct survey *survey, size_t process, const struct 
     bool all = usable == orders->count;
     if (!all || file_is_unfinished(known))
         pass.file->end_order = pass.file->first_order + usable;
+    summary->order_count = orders->count ? orders->highest + 1 : 0;
+    summary->traffic.out_of_step = pass.unordered && pass.placing.round > 0;
     arena_free(&words.arena);
     order_set_free(&pass.orders);
     map_free(&pass.not_finite);

@@ -12,6 +12,7 @@ static bool join(struct surveyed_block *entry, const struct surveyed_block *next
         return false;
     entry->end = next->end;
     range_widen(&entry->positions, next->positions);
+    range_widen(&entry->orders, next->orders);
     return true;
 }
 

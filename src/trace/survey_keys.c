@@ -1,4 +1,4 @@
-/* Reads a part of a surveyed run without steps again, and keeps a few words of each op. */
+/* Reads a part of a surveyed process again, and keeps a few words of each op. */
 #include "trace/surveyed.h"
 #include "util/hash.h"
 #include "util/text.h"
@@ -51,7 +51,7 @@ static bool take_keys(void *context, const struct visited_block *block)
                             site_fingerprint(op->info, false, &known),
                             name_key(op, name_fingerprint(op->info, &known)),
                             !op_is_region(op) && op->info->kind != OP_REPLAYED,
-                            !(op_flags(op) & OPERAND_NO_DIGEST),
+                            op_has_digests(op),
                             is_spare(op),
                             op->info->kind};
         keying->found++;
@@ -67,6 +67,7 @@ bool survey_keys(const struct survey *survey, size_t process, struct range_of_ru
     struct keying keying = {{take_keys, &keying}, &survey->files[process], positions, keys};
     struct error ignored;
     memset(keys, 0, (positions.end - positions.first) * sizeof *keys);
-    return survey_reread(survey, process, &(struct ranges){&positions, 1}, &keying.visitor, &ignored) &&
+    return survey_reread(&(struct placing){survey, keying.file}, NULL, &(struct ranges){&positions, 1},
+                         &keying.visitor, &ignored) &&
            keying.found > 0;
 }

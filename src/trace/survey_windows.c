@@ -3,10 +3,10 @@
 #include "trace/surveyed.h"
 
 struct rereading {
-    const struct survey *survey;
-    const struct surveyed_file *file;
+    struct placing placing;
     /* For a window. */
     const struct selection *selection;
+    const struct ranges *orders; /* or NULL */
     struct trace *window;
     struct trace_file *process;
     /* For a search. */
@@ -15,27 +15,31 @@ struct rereading {
     uint64_t end, found; /* 1 + the position */
 };
 
-static bool reread(struct block_visitor *visitor, const struct stored_file *stored,
+static bool reread(struct placing *placing, struct block_visitor *visitor, const struct stored_file *stored,
                    const struct surveyed_block *block)
 {
+    placing->round = block->positions.first;
     if (block->records)
         return visitor->visit(visitor->context, &(struct visited_block){block->offset, block->end, true,
                                                                         block->records, block->size});
     return decode_blocks_again(stored, block->offset, block->end, visitor);
 }
 
-bool survey_reread(const struct survey *survey, size_t process, const struct ranges *positions,
+bool survey_reread(struct placing *placing, const struct ranges *positions, const struct ranges *orders,
                    struct block_visitor *visitor, struct error *error)
 {
-    const struct surveyed_file *file = &survey->files[process];
+    const struct survey *survey = placing->survey;
+    const struct surveyed_file *file = placing->file;
+    size_t process = (size_t)(file - survey->files);
     struct stored_file stored;
     bool good = true, opened = false;
     for (size_t i = 0; good && i < file->blocks.count && !visitor->done; i++) {
-        if (!ranges_meet(positions, file->blocks.items[i].positions))
+        if ((positions && !ranges_meet(positions, file->blocks.items[i].positions)) ||
+            (orders && !ranges_meet(orders, file->blocks.items[i].orders)))
             continue;
         if (!opened && !(opened = survey_open(survey->trace, process, &stored, error)))
             return false;
-        good = reread(visitor, &stored, &file->blocks.items[i]);
+        good = reread(placing, visitor, &stored, &file->blocks.items[i]);
     }
     if (opened)
         stored_close(&stored);
@@ -43,7 +47,7 @@ bool survey_reread(const struct survey *survey, size_t process, const struct ran
                         survey->trace->processes.items[process].name);
 }
 
-static void keep_op(struct rereading *rereading, struct traced_op op)
+static void keep_op(struct rereading *rereading, struct traced_op op, uint64_t position)
 {
     struct trace *window = rereading->window;
     op.operands = arena_copy(&window->arena, op.operands, op.operand_count * sizeof *op.operands);
@@ -52,6 +56,8 @@ static void keep_op(struct rereading *rereading, struct traced_op op)
         if (operand->sketch)
             operand->sketch = arena_copy(&window->arena, operand->sketch, sizeof *operand->sketch);
     LIST_ADD(rereading->process->ops, op);
+    if (rereading->placing.survey->sectioning.by_round)
+        LIST_ADD(rereading->process->rounds, position);
     rereading->process->region_count += op_is_region(&op);
     window->region_count += op_is_region(&op);
     window->op_count += !op_is_region(&op);
@@ -71,18 +77,21 @@ static bool take_block(void *context, const struct visited_block *block)
     struct arena scratch = window->arena;
     window->arena = kept;
     offset_steps(&all, rereading->process->step_offset);
+    const struct surveyed_file *file = rereading->placing.file;
+    for (size_t i = 0; i < all.inflows.count; i++)
+        if (ranges_meet(&selection->positions,
+                        range_at(place_inflow(&rereading->placing, &all.inflows.items[i]))))
+            LIST_ADD(rereading->process->inflows, all.inflows.items[i]);
     for (size_t i = 0; i < all.ops.count; i++) {
         const struct traced_op *op = &all.ops.items[i];
-        if (op->order < rereading->file->end_order &&
-            ranges_meet(&selection->positions,
-                        range_at(position_in(rereading->survey, rereading->file, op->order, op->step))) &&
+        if (op->order >= file->end_order)
+            continue;
+        uint64_t position = place_op(&rereading->placing, op);
+        if (ranges_meet(&selection->positions, range_at(position)) &&
+            (!rereading->orders || ranges_meet(rereading->orders, range_at(op->order - file->first_order))) &&
             (!selection->keeps || selection->keeps(selection->context, rereading->process, op)))
-            keep_op(rereading, *op);
+            keep_op(rereading, *op, position);
     }
-    for (size_t i = 0; i < all.inflows.count; i++)
-        if (ranges_meet(&selection->positions, range_at(position_of_inflow(rereading->survey, rereading->file,
-                                                                           &all.inflows.items[i]))))
-            LIST_ADD(rereading->process->inflows, all.inflows.items[i]);
     arena_free(&scratch);
     trace_file_free(&all);
     return true;
@@ -124,10 +133,16 @@ struct trace *survey_window(const struct survey *survey, const struct selection 
     bool good = true;
     for (size_t i = 0; good && i < trace->processes.count; i++) {
         LIST_ADD(window->processes, copy_file(&trace->processes.items[i]));
-        struct rereading rereading = {survey, &survey->files[i], selection, window,
+        struct abridgement part =
+            selection->abridgements ? selection->abridgements[i] : (struct abridgement){0};
+        const struct ranges orders = {&part.orders, 1};
+        struct rereading rereading = {{survey, &survey->files[i]},
+                                      selection,
+                                      part.used ? &orders : NULL,
+                                      window,
                                       &window->processes.items[i]};
         if (!selection->only_process || selection->only_process == i + 1)
-            good = survey_reread(survey, i, &selection->positions,
+            good = survey_reread(&rereading.placing, &selection->positions, rereading.orders,
                                  &(struct block_visitor){take_block, &rereading}, error);
         LIST_SORT(rereading.process->ops, by_order);
     }
@@ -146,7 +161,7 @@ static bool search_block(void *context, const struct visited_block *block)
     scratch_decode(&scratch, block->records, block->size, search->step_offset);
     for (size_t i = 0; i < scratch.file.ops.count; i++) {
         const struct traced_op *op = &scratch.file.ops.items[i];
-        uint64_t position = position_in(search->survey, search->file, op->order, op->step);
+        uint64_t position = place_op(&search->placing, op);
         for (uint32_t j = 0; j < op->operand_count && position < search->end && position >= search->found;
              j++)
             if (operand_written(&op->operands[j]) && op->operands[j].storage == search->storage)
@@ -158,17 +173,18 @@ static bool search_block(void *context, const struct visited_block *block)
 
 uint64_t survey_find_write(const struct survey *survey, size_t process, uint64_t storage, uint64_t end)
 {
-    struct rereading search = {survey, &survey->files[process], .storage = storage,
+    struct rereading search = {{survey, &survey->files[process]},
+                               .storage = storage,
                                .step_offset = survey->trace->processes.items[process].step_offset,
                                .end = end};
     struct block_visitor visitor = {search_block, &search};
     struct error ignored;
     struct stored_file stored;
     bool opened = survey_open(survey->trace, process, &stored, &ignored);
-    for (size_t i = search.file->blocks.count; opened && i-- > 0;) {
-        const struct surveyed_block *block = &search.file->blocks.items[i];
+    for (size_t i = survey->files[process].blocks.count; opened && i-- > 0;) {
+        const struct surveyed_block *block = &survey->files[process].blocks.items[i];
         if (block->positions.first < end && block->positions.end > search.found)
-            reread(&visitor, &stored, block);
+            reread(&search.placing, &visitor, &stored, block);
     }
     if (opened)
         stored_close(&stored);

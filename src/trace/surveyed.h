@@ -2,13 +2,14 @@
 #pragma once
 
 #include "trace/decode.h"
+#include "trace/mpi_calls.h"
 #include "trace/survey.h"
 
 /* A block, or several that follow one another. */
 struct surveyed_block {
-    uint64_t offset, end; /* in the file */
-    struct range_of_run positions;
-    unsigned char *records; /* a copy, of a tail that may yet be emptied; or NULL */
+    uint64_t offset, end;                  /* in the file */
+    struct range_of_run positions, orders; /* the latter from the process's first */
+    unsigned char *records;                /* a copy, of a tail that may yet be emptied; or NULL */
     size_t size;
 };
 
@@ -23,33 +24,42 @@ struct surveyed_file {
 void index_add(struct surveyed_file *file, struct surveyed_block block, size_t most_entries);
 void surveyed_file_clear(struct surveyed_file *file);
 
-/* survey_windows.c: gives the visitor the blocks that may hold these positions. False if it cannot. */
-bool survey_reread(const struct survey *survey, size_t process, const struct ranges *positions,
+/* Goes along with the ops of a file, and gives each its position. */
+struct placing {
+    const struct survey *survey;
+    const struct surveyed_file *file;
+    uint64_t round;
+};
+
+static inline uint64_t place_op(struct placing *placing, const struct traced_op *op)
+{
+    const struct sectioning *sectioning = &placing->survey->sectioning;
+    if (!sectioning->by_round)
+        return sectioning->by_order ? op->order - placing->file->first_order : op->step;
+    uint64_t round = placing->round;
+    placing->round += mpi_call_ends_round(op);
+    return round;
+}
+
+/* An inflow is in the round in which its block begins, so this comes before the block's ops. */
+static inline uint64_t place_inflow(const struct placing *placing, const struct inflow *inflow)
+{
+    const struct sectioning *sectioning = &placing->survey->sectioning;
+    uint64_t first = placing->file->first_order;
+    return sectioning->by_round    ? placing->round
+           : !sectioning->by_order ? inflow->step
+           : inflow->order > first ? inflow->order - first
+                                   : 0;
+}
+
+/* survey_windows.c: gives the visitor the blocks that may hold these positions, or these orders, or both;
+ * either may be NULL. It keeps `placing` at their rounds. False if it cannot. */
+bool survey_reread(struct placing *placing, const struct ranges *positions, const struct ranges *orders,
                    struct block_visitor *visitor, struct error *error);
 
-static inline uint64_t position_in(const struct survey *survey, const struct surveyed_file *file,
-                                   uint64_t order, uint32_t step)
-{
-    return survey->sectioning.by_order ? order - file->first_order : step;
-}
-
-static inline uint64_t position_of_inflow(const struct survey *survey, const struct surveyed_file *file,
-                                          const struct inflow *inflow)
-{
-    return position_in(survey, file, inflow->order > file->first_order ? inflow->order : file->first_order,
-                       inflow->step);
-}
-
-/* Those of all its operands, as far as a digest is due. */
-static inline unsigned op_flags(const struct traced_op *op)
-{
-    unsigned flags = 0;
-    for (uint32_t i = 0; i < op->operand_count; i++) {
-        unsigned own = op->operands[i].form->flags;
-        flags |= own & OPERAND_SHAPE_ONLY ? own & OPERAND_UNCOVERED : own;
-    }
-    return flags;
-}
+/* survey_messages.c */
+void traffic_add(struct traffic *traffic, const struct traced_op *op, int rank, uint64_t position);
+void traffic_join(struct traffic *all, const struct traffic *of_process);
 
 /* One block, decoded with a pool of its own, so that any thread can do it. */
 struct scratch_block {
@@ -83,8 +93,9 @@ struct file_summary {
     struct arena arena;
     const char *gap_op, *gap_reason;
     uint32_t last_step;
-    uint64_t op_total, region_total;
-    bool has_sketches, trains;
+    uint64_t op_total, region_total, order_count;
+    struct traffic traffic;
+    bool has_sketches, trains, has_framework;
 };
 
 /* survey_file.c */

@@ -75,6 +75,7 @@ struct trace_file {
     uint64_t first_order;       /* of the process, once it is surveyed */
     uint32_t step_offset;       /* added to the steps on file; see trace/resumed.h */
     LIST(struct inflow) inflows;
+    LIST(uint64_t) rounds; /* of each op of a window, where those are its positions */
     LIST(struct mark) marks;
     LIST(struct row_hashes) rows;
     const struct note_index *note_index; /* NULL if the notes are few */

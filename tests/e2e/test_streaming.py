@@ -33,17 +33,17 @@ def diff(nd, a, b, *flags, limit):
     return report | {"messages": done.stderr}
 
 
-def both_ways(nd, a, b, *flags, limit=1, streams=True):
+def both_ways(nd, a, b, *flags, limit=1, streams=True, paired=True):
     whole, parts = diff(nd, a, b, *flags, limit=1e6), diff(nd, a, b, *flags, limit=limit)
     assert whole["streamed"] is None
-    assert streams == (parts["streamed"] is not None), parts["messages"]
+    assert streams in (None, parts["streamed"] is not None), parts["messages"]
     for report in whole, parts:
         (report["first"] or {}).pop("recurrences", None)
     for key in "verdict", "first", "cause", "fix", "steps", "finished_steps", "reasons", "warnings":
         assert parts[key] == whole[key], key
     for key in ("reach", "weights_step", "loss_step", "last_loss") if whole["spread"] else ():
         assert parts["spread"].get(key) == whole["spread"].get(key), key
-    paired = not (
+    paired = paired and not (
         parts["streamed"] and (parts["streamed"]["unpaired_from"] or parts["streamed"]["unpaired_rest"])
     )
     for key in whole["ops"] if paired else ("a", "b", "uncovered"):
@@ -72,6 +72,16 @@ def both_ways(nd, a, b, *flags, limit=1, streams=True):
         ({"stepless": 1}, {"computed": 35}, "diverged", None, "aten::mm_backward"),
         ({"stepless": 1}, {"extra": 10}, "identical", None, None),
         ({"stepless": 1}, {"extra": 10, "computed": 30}, "diverged", None, "aten::mm_backward"),
+        ({"stepless": 1}, {"again": 10}, "identical", None, None),
+        ({"stepless": 1}, {"again": 10, "computed": 30}, "diverged", None, "aten::mm_backward"),
+        (
+            {"stepless": 1, "stored": 5, "fetched": 35},
+            {"extra": 10, "corrupted": 1},
+            "diverged",
+            None,
+            "aten::add_",
+        ),
+        ({"stepless": 1}, {"logged": 5, "computed": 35}, "diverged", None, "aten::mm_backward"),
         ({"stepless": 1, "threads": 3}, {"computed": 2}, "diverged", None, "aten::mm_backward"),
     ],
     ids=str,
@@ -103,10 +113,15 @@ def test_random_edits(nd, seed):
     faults = chance.sample(["computed", "data", "logged", "swapped", "decayed"], chance.randrange(3))
     edits = {fault: chance.randrange(STEPS) for fault in faults}
     edits |= {"seed": seed + 1, "layer": chance.randrange(32), "rank": chance.randrange(common["ranks"])}
-    traces = [generate(nd, extra=chance.choice([0, 1]), **common)]
-    traces.insert(chance.randrange(2), generate(nd, extra=chance.choice([0, 1, 20]), **common | edits))
+    extras = [chance.choice([0, 1])]
+    place = chance.randrange(2)
+    extras.append(chance.choice([0, 1, 20]))
+    traces = [generate(nd, extra=extras[0], **common)]
+    traces.insert(place, generate(nd, extra=extras[1], **common | edits))
     flags = ["--steps", chance.randrange(1, STEPS)] if seed % 3 == 2 else []
-    both_ways(nd, *traces, *flags, limit=chance.choice([0, 1, 3]))
+    # Without steps, which extra op of one run is taken for which of the other depends on the window.
+    paired = not (common["stepless"] and all(extras))
+    both_ways(nd, *traces, *flags, limit=chance.choice([0, 1, 3]), paired=paired)
 
 
 @pytest.mark.parametrize("harm", ["flipped", "truncated", "missing"])
@@ -299,13 +314,14 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
+def peak(nd, pair, limit):
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
+    env = {LIMIT: limit, "ASAN_OPTIONS": sanitizer}
+    return int(nd.execute(sys.executable, "-c", PEAK, NDBISECT, "diff", *pair, env=env).stdout)
+
+
 @pytest.mark.parametrize("stepless", [0, 1])
 def test_memory_does_not_grow_with_the_run(nd, stepless):
-    def peak(pair, limit):
-        sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
-        env = {LIMIT: limit, "ASAN_OPTIONS": sanitizer}
-        return int(nd.execute(sys.executable, "-c", PEAK, NDBISECT, "diff", *pair, env=env).stdout)
-
     short, long = (
         [
             generate(nd, steps=steps, stepless=stepless, **edits).path
@@ -313,7 +329,7 @@ def test_memory_does_not_grow_with_the_run(nd, stepless):
         ]
         for steps in (150, 600)
     )
-    assert 3 * (peak(long, "8") - peak(short, "8")) < peak(long, "1e6") - peak(short, "1e6")
+    assert 3 * (peak(nd, long, "8") - peak(nd, short, "8")) < peak(nd, long, "1e6") - peak(nd, short, "1e6")
 
 
 def test_more_ranks_than_open_files(nd):
@@ -335,9 +351,8 @@ def test_released_traces_stream(nd, pair):
             (nd.folder / member.name).parent.mkdir(exist_ok=True)
             (nd.folder / member.name).write_bytes(archive.extractfile(member).read())
     a, b = (SimpleNamespace(path=nd.folder / f"{pair}-{side}") for side in "ab")
-    uses_mpi = pair == "ranks"
-    assert both_ways(nd, a, b, limit=0, streams=not uses_mpi)["verdict"] == "diverged"
-    assert both_ways(nd, a, a, limit=0, streams=not uses_mpi)["verdict"] == "identical"
+    assert both_ways(nd, a, b, limit=0)["verdict"] == "diverged"
+    assert both_ways(nd, a, a, limit=0)["verdict"] == "identical"
 
 
 def test_a_compiled_program_keeps_its_lines(nd):
