@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -68,10 +69,11 @@ bool preload_can_name(const char *path)
 /* Puts it beside the recipes, under a name that is this installation's alone. */
 static bool make_link(const char *library, bool (*find_recipes)(char path[PATH_MAX]), char link[PATH_MAX])
 {
-    char target[PATH_MAX];
-    if (!find_recipes(link) || !preload_can_name(link))
+    char recipes[PATH_MAX], target[PATH_MAX];
+    if (!find_recipes(recipes) || !preload_can_name(recipes))
         return false;
-    sprintf(strrchr(link, '/'), "/links/%016" PRIx64 "/libndbisect.so", hash_text(0, library));
+    snprintf(link, PATH_MAX, "%s/links/%016" PRIx64 "/libndbisect.so", dirname(recipes),
+             hash_text(0, library));
     return make_parents(link, 0700) && (symlink(library, link) == 0 || errno == EEXIST) &&
            realpath(link, target) && strcmp(target, library) == 0;
 }

@@ -104,6 +104,13 @@ def test_against_names_a_directory_that_went_away(nd, descent):
     assert "incomplete" in errors and "container" not in errors
 
 
+def test_a_rank_that_the_launcher_forestalled_is_not_put_down_to_a_container(nd, descent):
+    good = nd.trace("sh", "-c", f"export WORLD_SIZE=2; RANK=0 {descent}; RANK=1 {descent}")
+    job = f"WORLD_SIZE=2 RANK=0 FAULT=1 {descent}; exec sleep 1000"
+    done = nd.run("trace", "--against", good.path, "--max-runs", 0, "-o", "new", "sh", "-c", job, status=1)
+    assert "stopped the job before that rank" in done.stderr and "container" not in done.stderr
+
+
 def test_a_rank_that_never_trains_does_not_hold_the_job(nd, descent):
     idle = nd.write("idle.py", "import ndbisect, time; ndbisect.record('x', 1); time.sleep(1000)")
     job = f"export WORLD_SIZE=2; RANK=0 {descent}; RANK=1 {sys.executable} {idle}"
