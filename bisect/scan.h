@@ -15,6 +15,7 @@ struct slide {
     size_t windows;
     uint64_t starts[SIDES], cores[SIDES], next_starts[SIDES];
     bool last, whole; /* the current window is the last; it reaches the end of both runs */
+    bool adrift;      /* it is the last, and both runs go on after its last pair */
     uint64_t spacing; /* an eighth of its pairs */
 };
 
@@ -41,6 +42,7 @@ struct scan {
     uint64_t *spared_bytes;                  /* by those, in each section */
     bool helpers_cut;                        /* ops that may differ are left out too */
     bool unjoined;                           /* see struct window */
+    bool best_adrift;                        /* see struct slide */
     uint64_t rounds_part; /* the first position from which the runs' rounds may not be the same */
     const char *obstacle; /* why only the whole traces will do */
     bool mostly_uncovered[SIDES];
@@ -105,6 +107,9 @@ bool slide_begin(struct scan *scan, const struct window *window);
 /* Makes the traces end at counterparts, and sets the window's core. */
 void slide_cut(struct scan *scan, struct trace *const traces[SIDES], struct window *window);
 void slide_on(struct scan *scan, struct window *window);
+
+/* Whether the other processes, which only the first window has, are not the same in both runs. */
+bool slide_leaves_differences(const struct scan *scan);
 
 /* windows_skim.c: moves the next window on, past what is plainly the same. */
 void slide_skim(struct scan *scan, uint64_t spacing);

@@ -88,6 +88,25 @@ static struct finding *compare_with_writers(struct scan *scan, struct window *wi
     }
 }
 
+/* What came in from the system may have done so long before an op reads it. Reading that for every window
+ * would take too long, so the one whose origin is to be shown is read again. */
+static struct finding *compare_with_sources(struct scan *scan, struct window *window)
+{
+    struct finding *finding = compare_with_writers(scan, window);
+    if (!finding || !finding->origins.count || window->tier <= scan->tier || !window->unbroken[SIDE_A] ||
+        finding->origins.items[0].kind == ORIGIN_COMPUTED)
+        return finding;
+    int tier_before = window->tier_before;
+    for (int side = 0; side < SIDES; side++)
+        scan->wanted[side].inflows_of_rank = finding->origins.items[0].at.process->rank + 1;
+    finding_free(finding);
+    finding = compare_window(scan, window);
+    for (int side = 0; side < SIDES; side++)
+        scan->wanted[side].inflows_of_rank = 0;
+    window->tier_before = tier_before;
+    return finding;
+}
+
 static void take_finding(struct scan *scan, struct finding *finding, const struct window *window)
 {
     bool best = scan->tier == NO_TIER || window->tier > scan->tier;
@@ -110,6 +129,7 @@ static void take_finding(struct scan *scan, struct finding *finding, const struc
     }
     finding_free(scan->best);
     scan->best = finding;
+    scan->best_adrift = scan->slide.adrift;
     scan->tier = finding->origins.count ? window->tier : NO_TIER;
 }
 
@@ -177,7 +197,7 @@ static bool slide_windows(struct scan *scan, struct window window)
     for (;; slide_on(scan, &window)) {
         forget_harmless(scan);
         announce(scan, slide->starts[SIDE_A]);
-        struct finding *finding = compare_with_writers(scan, &window);
+        struct finding *finding = compare_with_sources(scan, &window);
         if (!finding)
             return false;
         bool comparable = finding->matched > 0;
@@ -255,7 +275,7 @@ static bool scan_windows(struct scan *scan)
         forget_harmless(scan);
         if (slides && slide_begin(scan, &window))
             return slide_windows(scan, window);
-        struct finding *finding = compare_with_writers(scan, &window);
+        struct finding *finding = compare_with_sources(scan, &window);
         if (!finding)
             return false;
         comparable = finding->matched > 0;
@@ -264,6 +284,18 @@ static bool scan_windows(struct scan *scan)
     }
     return scan->tier != REACH_WEIGHTS || scan->best->streaming.end_step >= scan->stop ||
            !sectioning_has_steps(scan->sectioning) || take_last_loss(scan);
+}
+
+/* An op whose inputs agree and whose outputs do not is an origin whatever the windows lack. */
+static bool may_be_mispaired(const struct scan *scan)
+{
+    const struct slide *slide = &scan->slide;
+    if (scan->tier == NO_TIER)
+        return (slide->used && (scan->late_step || !slide->whole)) || both_have_lone_ops(&scan->lone);
+    const struct origin *origin = scan->best->origins.items;
+    return (origin->in_one_run && both_have_lone_ops(&scan->lone)) ||
+           (origin->kind != ORIGIN_COMPUTED && slide->used &&
+            (scan->best_adrift || slide_leaves_differences(scan)));
 }
 
 static const char *describe_doubt(const struct scan *scan)
@@ -275,9 +307,7 @@ static const char *describe_doubt(const struct scan *scan)
                             !sectioning_has_steps(scan->sectioning)
                                 ? "later"
                                 : arena_format(arena, "from step %u on", scan->unsure_step));
-    if ((scan->slide.used && scan->tier == NO_TIER && (scan->late_step || !scan->slide.whole)) ||
-        ((scan->tier == NO_TIER || scan->best->origins.items[0].in_one_run) &&
-         both_have_lone_ops(&scan->lone)))
+    if (may_be_mispaired(scan))
         return "the runs have no steps, and their ops could not all be paired a part at a time";
     if (scan->late_step && scan->tier == NO_TIER)
         return arena_format(arena,

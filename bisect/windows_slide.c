@@ -142,6 +142,17 @@ bool slide_begin(struct scan *scan, const struct window *window)
     return slide->used = true;
 }
 
+bool slide_leaves_differences(const struct scan *scan)
+{
+    uint64_t sums[SIDES] = {0};
+    for (int side = 0; side < SIDES; side++) {
+        const struct survey *survey = &scan->source->surveys[side];
+        for (size_t i = 0; i < survey->trace->processes.count; i++)
+            sums[side] += i == scan->slide.processes[side] ? 0 : survey->processes[i].fingerprint;
+    }
+    return sums[SIDE_A] != sums[SIDE_B];
+}
+
 static void drop_ops(struct trace *trace, struct trace_file *process, size_t first, size_t end)
 {
     for (size_t i = first; i < end; i++) {
@@ -194,11 +205,17 @@ void slide_cut(struct scan *scan, struct trace *const traces[SIDES], struct wind
     size_t core_end = path.count * CORE_END / PARTS;
     slide->spacing = path.count / PARTS;
     slide->whole = ends[SIDE_A] && ends[SIDE_B];
-    /* One run is much the longer, or they have too little in common here for the next window to get further.
-     */
+    size_t beyond[SIDES]; /* the last pair */
+    for (int side = 0; side < SIDES; side++)
+        beyond[side] = rows[side].count - (path.count ? path.items[path.count - 1].at[side] + 1 : 0);
+    /* The runs have too little in common here for the next window to get further, or one is much the longer.
+     * A later window would have too few pairs to show that its loop goes on. */
     slide->last = slide->whole || path.count < PARTS;
     for (int side = 0; side < SIDES && !slide->last; side++)
-        slide->last = position_at(&rows[side], path.items[core_end].at[side]) <= slide->cores[side];
+        slide->last = position_at(&rows[side], path.items[core_end].at[side]) <= slide->cores[side] ||
+                      (ends[!side] && 2 * beyond[side] > rows[side].count);
+    slide->adrift = slide->last && !slide->whole && (!ends[SIDE_A] || beyond[SIDE_A]) &&
+                    (!ends[SIDE_B] || beyond[SIDE_B]);
     for (int side = 0; side < SIDES; side++) {
         if (!slide->last) {
             window->core[side].end = position_at(&rows[side], path.items[core_end].at[side]);

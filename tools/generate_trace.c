@@ -22,6 +22,7 @@
     X(ahead, 0)      /* batches that those make beyond the last step */                                   \
     X(stepless, 0)   /* the run does not count its steps */                                               \
     X(killed, 0)     /* it has no ending */                                                               \
+    X(spacing, 1)    /* of its ops' numbers; more than 1 is damage */                                     \
     X(resumed, 0)    /* the steps that came before its checkpoint */                                      \
     X(flagged, 0)    /* its command says --resume */                                                      \
     X(digests, 0)    /* it passes for `--detail step` */                                                  \
@@ -128,7 +129,8 @@ static void end_op(struct process *process, const char *name, int place, enum ph
     const struct op_info info = {name, .site = &sites[place], .kind = kind, .phase = phase};
     uint32_t step = stepless || process->is_worker ? 0 : (uint32_t)(process->step - resumed);
     if (process->step >= resumed && !process->is_silent)
-        require(tail_add_op(process->tails[thread], &info, (struct op_stamp){process->order++, step, thread},
+        require(tail_add_op(process->tails[thread], &info,
+                            (struct op_stamp){process->order++ * (uint64_t)spacing, step, thread},
                             &process->operands));
     process->operands.size = process->operands.count = 0;
 }

@@ -100,6 +100,8 @@ void order_set_add(struct order_set *set, uint64_t order)
     uint64_t key = order / CHUNK_ORDERS + 1, index = order % CHUNK_ORDERS;
     set->highest = order > set->highest ? order : set->highest;
     set->count++;
+    if (order >= set->ceiling)
+        return;
     if (key != set->last_key) {
         void **slot = map_slot(&set->chunks, key);
         if (!*slot) {

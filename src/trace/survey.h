@@ -160,6 +160,7 @@ struct selection {
     op_choice *keeps;    /* or NULL, for all the ops there */
     void *context;
     const struct abridgement *abridgements; /* one for each process, or NULL */
+    int inflows_of_rank; /* 1 + a rank, of which all inflows are taken but for its helpers'; or 0 */
 };
 
 /* survey_windows.c. The window must not outlive the survey's trace. */

@@ -7,7 +7,8 @@
 enum {
     /* What the reader and the bisector hold, as measured. */
     BYTES_PER_OP = 330,
-    BYTES_PER_OPERAND = 80
+    BYTES_PER_OPERAND = 80,
+    ORDERS_TO_SPARE = 1 << 24
 };
 
 struct pass {
@@ -137,6 +138,7 @@ static bool add_block(struct pass *pass, struct surveyed_block block, const unsi
     pass->last_mode = NULL;
     bool good = scratch_decode(&scratch, records, block.size, pass->step_offset);
     summary->has_sketches |= scratch.trace.has_sketches;
+    block.has_inflows = scratch.file.inflows.count > 0;
     for (size_t i = 0; i < scratch.file.inflows.count; i++)
         range_widen(&block.positions, range_at(place_inflow(&pass->placing, &scratch.file.inflows.items[i])));
     struct range_of_run near = {0};
@@ -204,6 +206,8 @@ static bool take_pass(const struct survey *survey, size_t process, const struct 
                                      allocate(survey->sectioning.count, sizeof *summary->exports)};
     struct pass pass = {survey,      &survey->files[process],          summary, known->step_offset,
                         known->rank, {survey, &survey->files[process]}};
+    /* An op takes several bytes, so a higher order follows a lost one. The room is for a run that goes on. */
+    pass.orders.ceiling = survey->trace->record_bytes + ORDERS_TO_SPARE;
     struct block_visitor visitor = {visit, &pass, .steps = survey->steps};
     struct trace words = {0};
     decode_blocks(&words, &summary->file, stored, &(struct read_meter){.visitor = &visitor});

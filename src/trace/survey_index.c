@@ -11,6 +11,7 @@ static bool join(struct surveyed_block *entry, const struct surveyed_block *next
         next->end - entry->offset > most_bytes)
         return false;
     entry->end = next->end;
+    entry->has_inflows |= next->has_inflows;
     range_widen(&entry->positions, next->positions);
     range_widen(&entry->orders, next->orders);
     return true;

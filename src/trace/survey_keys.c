@@ -67,7 +67,8 @@ bool survey_keys(const struct survey *survey, size_t process, struct range_of_ru
     struct keying keying = {{take_keys, &keying}, &survey->files[process], positions, keys};
     struct error ignored;
     memset(keys, 0, (positions.end - positions.first) * sizeof *keys);
-    return survey_reread(&(struct placing){survey, keying.file}, NULL, &(struct ranges){&positions, 1},
-                         &keying.visitor, &ignored) &&
+    return survey_reread(&(struct placing){survey, keying.file},
+                         &(struct block_choice){.orders = &(struct ranges){&positions, 1}}, &keying.visitor,
+                         &ignored) &&
            keying.found > 0;
 }

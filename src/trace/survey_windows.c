@@ -6,7 +6,7 @@ struct rereading {
     struct placing placing;
     /* For a window. */
     const struct selection *selection;
-    const struct ranges *orders; /* or NULL */
+    struct block_choice choice;
     struct trace *window;
     struct trace_file *process;
     /* For a search. */
@@ -25,8 +25,15 @@ static bool reread(struct placing *placing, struct block_visitor *visitor, const
     return decode_blocks_again(stored, block->offset, block->end, visitor);
 }
 
-bool survey_reread(struct placing *placing, const struct ranges *positions, const struct ranges *orders,
-                   struct block_visitor *visitor, struct error *error)
+static bool is_chosen(const struct block_choice *choice, struct range_of_run positions,
+                      struct range_of_run orders)
+{
+    return (!choice->positions || ranges_meet(choice->positions, positions)) &&
+           (!choice->orders || ranges_meet(choice->orders, orders));
+}
+
+bool survey_reread(struct placing *placing, const struct block_choice *choice, struct block_visitor *visitor,
+                   struct error *error)
 {
     const struct survey *survey = placing->survey;
     const struct surveyed_file *file = placing->file;
@@ -34,12 +41,12 @@ bool survey_reread(struct placing *placing, const struct ranges *positions, cons
     struct stored_file stored;
     bool good = true, opened = false;
     for (size_t i = 0; good && i < file->blocks.count && !visitor->done; i++) {
-        if ((positions && !ranges_meet(positions, file->blocks.items[i].positions)) ||
-            (orders && !ranges_meet(orders, file->blocks.items[i].orders)))
+        const struct surveyed_block *block = &file->blocks.items[i];
+        if (!is_chosen(choice, block->positions, block->orders) && !(choice->inflows && block->has_inflows))
             continue;
         if (!opened && !(opened = survey_open(survey->trace, process, &stored, error)))
             return false;
-        good = reread(placing, visitor, &stored, &file->blocks.items[i]);
+        good = reread(placing, visitor, &stored, block);
     }
     if (opened)
         stored_close(&stored);
@@ -78,17 +85,18 @@ static bool take_block(void *context, const struct visited_block *block)
     window->arena = kept;
     offset_steps(&all, rereading->process->step_offset);
     const struct surveyed_file *file = rereading->placing.file;
+    /* The round of an inflow is known only as closely as its block's. */
+    bool all_inflows = rereading->choice.inflows || rereading->placing.survey->sectioning.by_round;
     for (size_t i = 0; i < all.inflows.count; i++)
-        if (ranges_meet(&selection->positions,
-                        range_at(place_inflow(&rereading->placing, &all.inflows.items[i]))))
+        if (all_inflows || ranges_meet(&selection->positions,
+                                       range_at(place_inflow(&rereading->placing, &all.inflows.items[i]))))
             LIST_ADD(rereading->process->inflows, all.inflows.items[i]);
     for (size_t i = 0; i < all.ops.count; i++) {
         const struct traced_op *op = &all.ops.items[i];
         if (op->order >= file->end_order)
             continue;
         uint64_t position = place_op(&rereading->placing, op);
-        if (ranges_meet(&selection->positions, range_at(position)) &&
-            (!rereading->orders || ranges_meet(rereading->orders, range_at(op->order - file->first_order))) &&
+        if (is_chosen(&rereading->choice, range_at(position), range_at(op->order - file->first_order)) &&
             (!selection->keeps || selection->keeps(selection->context, rereading->process, op)))
             keep_op(rereading, *op, position);
     }
@@ -136,13 +144,15 @@ struct trace *survey_window(const struct survey *survey, const struct selection 
         struct abridgement part =
             selection->abridgements ? selection->abridgements[i] : (struct abridgement){0};
         const struct ranges orders = {&part.orders, 1};
+        bool inflows =
+            selection->inflows_of_rank - 1 == trace->processes.items[i].rank && !survey->processes[i].helper;
         struct rereading rereading = {{survey, &survey->files[i]},
                                       selection,
-                                      part.used ? &orders : NULL,
+                                      {&selection->positions, part.used ? &orders : NULL, inflows},
                                       window,
                                       &window->processes.items[i]};
         if (!selection->only_process || selection->only_process == i + 1)
-            good = survey_reread(&rereading.placing, &selection->positions, rereading.orders,
+            good = survey_reread(&rereading.placing, &rereading.choice,
                                  &(struct block_visitor){take_block, &rereading}, error);
         LIST_SORT(rereading.process->ops, by_order);
     }

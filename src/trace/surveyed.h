@@ -11,6 +11,7 @@ struct surveyed_block {
     struct range_of_run positions, orders; /* the latter from the process's first */
     unsigned char *records;                /* a copy, of a tail that may yet be emptied; or NULL */
     size_t size;
+    bool has_inflows;
 };
 
 struct surveyed_file {
@@ -52,10 +53,16 @@ static inline uint64_t place_inflow(const struct placing *placing, const struct 
                                    : 0;
 }
 
-/* survey_windows.c: gives the visitor the blocks that may hold these positions, or these orders, or both;
- * either may be NULL. It keeps `placing` at their rounds. False if it cannot. */
-bool survey_reread(struct placing *placing, const struct ranges *positions, const struct ranges *orders,
-                   struct block_visitor *visitor, struct error *error);
+/* The blocks that may hold ops at these positions with these orders; NULL stands for any. */
+struct block_choice {
+    const struct ranges *positions, *orders;
+    bool inflows; /* and all that hold an inflow */
+};
+
+/* survey_windows.c: gives the visitor those blocks, and keeps `placing` at their rounds. False if it cannot.
+ */
+bool survey_reread(struct placing *placing, const struct block_choice *choice, struct block_visitor *visitor,
+                   struct error *error);
 
 /* survey_messages.c */
 void traffic_add(struct traffic *traffic, const struct traced_op *op, int rank, uint64_t position);
@@ -127,8 +134,9 @@ uint64_t name_fingerprint(const struct op_info *info, struct known_hashes *known
 bool site_is_shared(const struct op_info *info, const struct shared_sites *shared,
                     struct known_hashes *known);
 
-/* The orders that a file's ops have, in memory that grows only with the holes among them; starts zeroed. */
+/* The orders that a file's ops have, in memory that grows only with the holes among them. */
 struct order_set {
+    uint64_t ceiling; /* orders from there on are only counted; the rest starts zeroed */
     struct map chunks;
     struct order_chunk *last;
     uint64_t last_key;

@@ -70,6 +70,7 @@ def both_ways(nd, a, b, *flags, limit=1, streams=True, paired=True):
         ({"killed": 1}, {"steps": 25}, "inconclusive", None, None),
         ({"stepless": 1}, {}, "identical", None, None),
         ({"stepless": 1}, {"computed": 35}, "diverged", None, "aten::mm_backward"),
+        ({"stepless": 1}, {"steps": 2 * STEPS}, "diverged", None, "aten::mm"),
         ({"stepless": 1}, {"extra": 10}, "identical", None, None),
         ({"stepless": 1}, {"extra": 10, "computed": 30}, "diverged", None, "aten::mm_backward"),
         ({"stepless": 1}, {"again": 10}, "identical", None, None),
@@ -204,6 +205,26 @@ def test_a_program_without_steps(nd, programs, same, rounds, env, verdict):
 
 
 @pytest.mark.parametrize(
+    ("common", "of_b", "op"),
+    [({}, {"BURST": "1500"}, None), ({"CHILD": "1"}, {"FAULT": "1500"}, "cblas_daxpy")],
+    ids=str,
+)
+def test_what_sliding_windows_cannot_pair_gets_a_caution(nd, programs, common, of_b, op):
+    a, b = (nd.trace(programs.stepless, 3000, env=env) for env in (common, common | of_b))
+    (reason,) = diff(nd, a, b, limit=0)["reasons"]
+    whole = diff(nd, a, b, limit=reason.partition(LIMIT + "=")[2])
+    assert not whole["streamed"] and (whole["first"] or {}).get("op") == op
+
+
+def test_a_file_that_was_read_long_before_the_origin_is_blamed(nd, programs):
+    traces = []
+    for text in "1", "22":
+        nd.write("factor.dat", text)
+        traces.append(nd.trace(programs.stepless, 3000, env={"READ": "1000"}))
+    assert "factor.dat" in str(both_ways(nd, *traces, limit=0)["cause"]["evidence"])
+
+
+@pytest.mark.parametrize(
     ("left", "right"),
     [
         ("--detail step", "--detail step"),
@@ -309,15 +330,15 @@ def test_a_bad_limit_is_named(nd, limit):
 # A process's peak includes its parent's at the fork, so the parent must be small.
 PEAK = """
 import resource, subprocess, sys
-assert subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode == 1
+assert subprocess.run(sys.argv[2:], stdout=subprocess.DEVNULL).returncode == int(sys.argv[1])
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def peak(nd, pair, limit):
+def peak(nd, pair, limit, status=1):
     sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
     env = {LIMIT: limit, "ASAN_OPTIONS": sanitizer}
-    return int(nd.execute(sys.executable, "-c", PEAK, NDBISECT, "diff", *pair, env=env).stdout)
+    return int(nd.execute(sys.executable, "-c", PEAK, status, NDBISECT, "diff", *pair, env=env).stdout)
 
 
 @pytest.mark.parametrize("stepless", [0, 1])
@@ -330,6 +351,12 @@ def test_memory_does_not_grow_with_the_run(nd, stepless):
         for steps in (150, 600)
     )
     assert 3 * (peak(nd, long, "8") - peak(nd, short, "8")) < peak(nd, long, "1e6") - peak(nd, short, "1e6")
+
+
+def test_memory_does_not_grow_with_the_gaps_between_ops(nd):
+    near, far = (generate(nd, steps=200, spacing=spacing) for spacing in (2, 1 << 20))
+    assert both_ways(nd, far, far)["verdict"] == "inconclusive"
+    assert peak(nd, [far.path] * 2, "1", 2) < peak(nd, [near.path] * 2, "1", 2) + 20_000
 
 
 def test_more_ranks_than_open_files(nd):
