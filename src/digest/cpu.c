@@ -6,6 +6,7 @@ atomic_uint cpu_features;
 #include <cpuid.h>
 
 enum {
+    LEAF_VENDOR = 0,
     LEAF_BASIC = 1,
     LEAF_EXTENDED = 7,
     /* The registers that the operating system must save, as bits of XCR0. */
@@ -21,6 +22,8 @@ static bool all(unsigned bits, unsigned wanted)
 static unsigned instruction_sets(void)
 {
     unsigned a, b, c = 0, d, saved = 0, features = 0;
+    if (__get_cpuid(LEAF_VENDOR, &a, &b, &c, &d) && b == signature_AMD_ebx)
+        features |= CPU_AMD;
     if (__get_cpuid(LEAF_BASIC, &a, &b, &c, &d) && all(c, bit_OSXSAVE))
         __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
     if (all(saved, SAVES_AVX) && all(c, bit_FMA))

@@ -11,7 +11,8 @@ enum cpu_feature {
     CPU_ADX = 1 << 3,
     CPU_FMA = 1 << 4,
     CPU_CLMUL = 1 << 5,
-    CPU_IFMA = 1 << 6 /* with the rest of AVX-512 that comes with it: F, BW, VL and VBMI */
+    CPU_IFMA = 1 << 6, /* with the rest of AVX-512 that comes with it: F, BW, VL and VBMI */
+    CPU_AMD = 1 << 7   /* its maker, which decides how to prefetch */
 };
 
 extern atomic_uint cpu_features; /* 0 until cpu_detect has run */

@@ -7,6 +7,7 @@
 #include "digest/tables.h"
 
 enum {
+    NARROW_COLUMNS = IFMA_LANES / 2, /* as in an RGB image */
     TILE_MAX_COLUMNS = 512,
     TILE_MAX_COLUMN_BYTES = COLUMN_DIGITS * COLUMN_DIGIT_BYTES
 };
@@ -39,10 +40,14 @@ struct digest_kernel {
      * nothing. */
     residue (*tile)(const struct tile *tile);
     bool any_tile;                            /* even beyond the TILE_MAX sizes */
+    const struct digest_kernel *narrow;       /* takes the tiles of up to NARROW_COLUMNS, if it is set */
     residue (*runs)(const struct runs *runs); /* without it, short runs are copied together first */
 };
 
 extern const struct digest_kernel kernel_ifma, kernel_avx2, kernel_mulx, kernel_portable;
+
+/* Also for kernel_ifma, whose steps do not divide a cache line. */
+residue avx2_runs(const struct runs *runs);
 
 /* Those that are built for this architecture, fastest first, then NULL. */
 extern const struct digest_kernel *const digest_kernels[];

@@ -1,9 +1,9 @@
 /* The digest of runs of bytes with AVX2 and ADX. The scalar and the vector multipliers are about equally
  * fast, so they work side by side, on four streams, which memory also delivers faster than one. */
+#include "digest/adx_chains.h"
 #include "digest/avx2_sums.h"
 
 enum {
-    CHAINS = 3,             /* enough to hide the scalar multiply's latency */
     STREAMS = CHAINS + 1,   /* the last is the vectors' */
     VECTOR_MIN_BYTES = 256, /* below these sizes, joining the parts costs more than they save */
     CHAINS_MIN_BYTES = 2048,
@@ -22,33 +22,6 @@ ALWAYS_INLINE void advance(struct cursor *cursor, size_t bytes, const struct run
         cursor->run_end += runs->stride;
         cursor->at = cursor->run_end - runs->size;
     }
-}
-
-struct chain {
-    uint64_t low, high;
-};
-
-/* residue_absorb for each word of a cache line, but a word enters after the division and not before. The
- * words' carries run through one flag and the products' through another. */
-ALWAYS_INLINE void absorb_line(struct chain *chain, const char *line, ptrdiff_t ahead)
-{
-#define ABSORB(offset, high, next_high)       \
-    "mulx %[low], %[low], " next_high "\n\t"  \
-    "adox " #offset "(%[line]), " high "\n\t" \
-    "adcx " high ", %[low]\n\t"
-#define ABSORB_TWO(first, second) ABSORB(first, "%[high]", "%[spare]") ABSORB(second, "%[spare]", "%[high]")
-    uint64_t spare;
-    prefetch(line, ahead);
-    __asm__ volatile("xor %k[spare], %k[spare]\n\t" /* clears both flags */
-                     ABSORB_TWO(0, 8) ABSORB_TWO(16, 24) ABSORB_TWO(32, 40)
-                         ABSORB_TWO(48, 56) "mov $0, %k[spare]\n\t"
-                                            "adcx %[spare], %[high]\n\t"
-                                            "adox %[spare], %[high]"
-                     : [low] "+&r"(chain->low), [high] "+&r"(chain->high), [spare] "=&r"(spare)
-                     : [line] "r"(line), "d"(MULTIPLIER), "m"(*(const char(*)[CACHE_LINE])line)
-                     : "cc");
-#undef ABSORB_TWO
-#undef ABSORB
 }
 
 AVX2 ALWAYS_INLINE residue join_digits(struct sums sums)
@@ -79,11 +52,14 @@ AVX2 ALWAYS_INLINE residue digest_streams(const struct runs *runs, size_t size, 
         size_t together = smaller(lines, ROUND_STEPS / 2);
         lines -= together;
         for (const struct short_weight *last = by + 2 * together; by < last; by += 2) {
-            absorb_line(&chains[0], words.at, ahead);
+            prefetch(words.at, ahead);
+            absorb_line(&chains[0], words.at);
             add_digits(&sums, vectors.at, by);
-            absorb_line(&chains[1], words.at + apart, ahead);
+            prefetch(words.at + apart, ahead);
+            absorb_line(&chains[1], words.at + apart);
             add_digits(&sums, vectors.at + VECTOR, by + 1);
-            absorb_line(&chains[2], words.at + 2 * apart, ahead);
+            prefetch(words.at + 2 * apart, ahead);
+            absorb_line(&chains[2], words.at + 2 * apart);
             prefetch(vectors.at, ahead);
             advance(&vectors, CACHE_LINE, runs, gaps);
             advance(&words, CACHE_LINE, runs, gaps);
@@ -102,15 +78,7 @@ AVX2 ALWAYS_INLINE residue digest_streams(const struct runs *runs, size_t size, 
     residue total = join_digits(sums);
     if (done)
         total = residue_scale(total, factor_shift(done * VECTOR));
-    if (share) {
-        factor up = factor_shift(share);
-#pragma GCC unroll 3
-        for (int i = CHAINS - 1; i >= 0; i--) {
-            uint128 chain = residue_absorb((uint128)chains[i].high << 64 | chains[i].low, 0);
-            total = residue_scale(residue_add(total, residue_of(chain)), up);
-        }
-    }
-    return total;
+    return share ? join_chains(chains, share, total) : total;
 }
 
 AVX2 __attribute__((noinline)) static residue long_bytes(const char *data, size_t size, ptrdiff_t ahead)
@@ -129,7 +97,7 @@ static residue avx2_bytes(const char *data, size_t size, ptrdiff_t ahead)
     return size < VECTOR_MIN_BYTES ? kernel_mulx.bytes(data, size, ahead) : long_bytes(data, size, ahead);
 }
 
-AVX2 static residue avx2_runs(const struct runs *runs)
+AVX2 residue avx2_runs(const struct runs *runs)
 {
     size_t size = runs->count * runs->size, each = size < CHAINS_MIN_BYTES ? 0 : runs->count / STREAMS;
     ptrdiff_t ahead = (ptrdiff_t)((AHEAD_BYTES + runs->size - 1) / runs->size) * runs->stride;

@@ -1,5 +1,6 @@
-/* The digest with AVX-512 IFMA: digits of the data times their places modulo p, summed without carrying. */
-#include "digest/kernel.h"
+/* The digest with AVX-512 IFMA: digits of the data times their places modulo p, summed without carrying. The
+ * scalar multiplier takes nearly half of a long run meanwhile. */
+#include "digest/adx_chains.h"
 
 #include <immintrin.h>
 
@@ -9,6 +10,9 @@ enum {
     VECTOR = sizeof(__m512i),
     VECTOR_MIN_BYTES = 192, /* below this, one chain of words is done before the limbs are reduced */
     NEAR_BYTES = 512,       /* how far ahead lines are moved up from the second-level cache */
+    TURN_STEPS = 4,         /* the vectors take these while each chain takes a cache line */
+    TURN_BYTES = TURN_STEPS * STEP_BYTES + CHAINS * CACHE_LINE,
+    CHAINS_MIN_BYTES = 2048, /* below this, joining the chains costs more than they save */
     BAND_DIGITS =
         4, /* how far down a tile's columns one pass along its rows goes: whole elements of any size */
     BAND_BYTES = BAND_DIGITS * COLUMN_DIGIT_BYTES
@@ -81,19 +85,50 @@ IFMA ALWAYS_INLINE __m512i step_digits(__m512i bytes)
                                         _mm512_permutexvar_epi8(byte_indices(LIMB_BITS, 0), bytes));
 }
 
-IFMA ALWAYS_INLINE void add_block(struct products *products, const char *data, size_t size, ptrdiff_t ahead)
+struct ahead {
+    ptrdiff_t bytes;
+    bool staged; /* a constant: whether lines wait in the second-level cache until they are near */
+};
+
+IFMA ALWAYS_INLINE void add_step(struct products *products, const char *data, const struct weight *weight,
+                                 struct ahead ahead)
+{
+    if (ahead.staged)
+        prefetch(data, ahead.bytes);
+    prefetch_near(data, ahead.staged ? NEAR_BYTES : ahead.bytes);
+    multiply_add(products, step_digits(_mm512_loadu_si512(data)), weight);
+}
+
+/* What the scalar multiplier takes meanwhile: `share` bytes for each chain. */
+struct words {
+    struct chain chains[CHAINS];
+    const char *at, *end; /* of the first chain's */
+    size_t share;
+};
+
+IFMA ALWAYS_INLINE void add_block(struct products *products, const char *data, size_t size,
+                                  struct words *words, struct ahead ahead)
 {
     const struct weight *weight = step_weights;
-    size_t done = 0;
-#pragma GCC unroll 2
-    for (; done + VECTOR <= size; done += STEP_BYTES) {
-        prefetch(data + done, ahead);
-        prefetch_near(data + done, NEAR_BYTES);
-        multiply_add(products, step_digits(_mm512_loadu_si512(data + done)), weight++);
+    const char *end = data + size;
+    size_t turns =
+        words ? smaller(size / (TURN_STEPS * STEP_BYTES), (words->end - words->at) / CACHE_LINE) : 0;
+    for (; turns; turns--, words->at += CACHE_LINE) {
+#pragma GCC unroll 4
+        for (int i = 0; i < TURN_STEPS; i++, data += STEP_BYTES) {
+            if (i < CHAINS) {
+                prefetch_near(words->at + i * words->share, NEAR_BYTES);
+                absorb_line(&words->chains[i], words->at + i * words->share);
+            }
+            add_step(products, data, weight++, ahead);
+        }
     }
-    for (; done < size; done += STEP_BYTES) {
-        __mmask64 present = _bzhi_u64(UINT64_MAX, size - done);
-        multiply_add(products, step_digits(_mm512_maskz_loadu_epi8(present, data + done)), weight++);
+#pragma GCC unroll 2
+    for (; end - data >= VECTOR; data += STEP_BYTES)
+        add_step(products, data, weight++, ahead);
+    for (size_t left = end - data; left; left -= smaller(left, STEP_BYTES)) {
+        __mmask64 present = _bzhi_u64(UINT64_MAX, left);
+        multiply_add(products, step_digits(_mm512_maskz_loadu_epi8(present, end - left)), weight++);
     }
 }
 
@@ -117,21 +152,41 @@ IFMA ALWAYS_INLINE uint128 join_step_lanes(struct sum sum)
     return state;
 }
 
-IFMA static residue ifma_bytes(const char *data, size_t size, ptrdiff_t ahead)
+IFMA ALWAYS_INLINE residue digest_blocks(const char *data, size_t size, struct words *words,
+                                         struct ahead ahead)
 {
-    if (size < VECTOR_MIN_BYTES)
-        return kernel_mulx.bytes(data, size, ahead);
     struct products products = {0};
     size_t done = 0;
-    for (; size - done > BLOCK_BYTES; done += BLOCK_BYTES) {
-        add_block(&products, data + done, BLOCK_BYTES, ahead);
+    for (;; done += BLOCK_BYTES) {
+        add_block(&products, data + done, smaller(size - done, BLOCK_BYTES), words, ahead);
+        if (size - done <= BLOCK_BYTES)
+            break;
         struct sum so_far = sum_of(&products);
         products = (struct products){0};
         multiply_add_sum(&products, so_far, block_down_weights);
     }
-    add_block(&products, data + done, size - done, ahead);
     uint128 total = join_step_lanes(sum_of(&products));
     return done ? residue_scale(total, factor_shift(done)) : residue_of(total);
+}
+
+IFMA __attribute__((noinline)) static residue long_bytes(const char *data, size_t size, ptrdiff_t ahead)
+{
+    /* A step loads a whole vector, so the last turn must leave the rest of one. */
+    size_t share = (size - VECTOR) / TURN_BYTES * CACHE_LINE, before = CHAINS * share;
+    struct words words = {.at = data, .end = data + share, .share = share};
+    /* Zen 4 reads memory a tenth slower in stages. */
+    residue rest = cpu_has(CPU_AMD)
+                       ? digest_blocks(data + before, size - before, &words, (struct ahead){ahead, false})
+                       : digest_blocks(data + before, size - before, &words, (struct ahead){ahead, true});
+    return join_chains(words.chains, share, rest);
+}
+
+IFMA static residue ifma_bytes(const char *data, size_t size, ptrdiff_t ahead)
+{
+    if (size < VECTOR_MIN_BYTES)
+        return kernel_mulx.bytes(data, size, ahead);
+    return size < CHAINS_MIN_BYTES ? digest_blocks(data, size, NULL, (struct ahead){ahead, true})
+                                   : long_bytes(data, size, ahead);
 }
 
 /* Up to one element a lane, packed. The narrowest load that holds them crosses the fewest cache lines. */
@@ -223,7 +278,7 @@ IFMA ALWAYS_INLINE struct sum join_sums(const struct sum *sums, size_t count, fa
     return total;
 }
 
-IFMA __attribute__((noinline)) static residue wide_tile(const struct tile *tile)
+IFMA static residue ifma_tile(const struct tile *tile)
 {
     struct sum sums[TILE_MAX_COLUMNS / IFMA_LANES];
     size_t count = 0;
@@ -254,11 +309,7 @@ IFMA __attribute__((noinline)) static residue wide_tile(const struct tile *tile)
     return total;
 }
 
-static residue ifma_tile(const struct tile *tile)
-{
-    /* With half the lanes idle, as in an RGB image, words are faster. */
-    return tile->columns <= IFMA_LANES / 2 ? kernel_mulx.tile(tile) : wide_tile(tile);
-}
-
-const struct digest_kernel kernel_ifma = {"avx512-ifma", CPU_IFMA | CPU_BMI2, PREFETCH_BYTES, ifma_bytes,
-                                          ifma_tile};
+const struct digest_kernel kernel_ifma = {"avx512-ifma",    CPU_IFMA | CPU_AVX2 | CPU_BMI2 | CPU_ADX,
+                                          PREFETCH_BYTES,   ifma_bytes,
+                                          ifma_tile,        .narrow = &kernel_avx2,
+                                          .runs = avx2_runs};

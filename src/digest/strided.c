@@ -79,6 +79,8 @@ static int find_column_axis(const struct layout *layout)
 static residue digest_tiles(const struct digest_kernel *kernel, struct layout *layout, int column_axis)
 {
     struct axis columns = remove_axis(layout, column_axis), rows = remove_axis(layout, 0);
+    if (kernel->narrow && columns.count <= NARROW_COLUMNS)
+        kernel = kernel->narrow;
     size_t size = layout->element_size,
            max_rows = kernel->any_tile ? rows.count : TILE_MAX_COLUMN_BYTES / size;
     size_t max_columns = kernel->any_tile ? columns.count : TILE_MAX_COLUMNS;

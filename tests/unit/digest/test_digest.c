@@ -34,6 +34,9 @@ static void check_kernels(const struct tensor_view *view, const char *row_major,
             ck_assert_msg(strided_digest(*kernel, view) == expected, "%s, case %d", (*kernel)->name, label);
     ck_assert(number(digest_tensor(view)) == expected);
     ck_assert(number(digest_bytes(row_major, size)) == expected);
+    atomic_fetch_xor(&cpu_features, CPU_AMD);
+    ck_assert_msg(number(digest_tensor(view)) == expected, "as on another maker's CPU, case %d", label);
+    atomic_fetch_xor(&cpu_features, CPU_AMD);
 }
 
 static void check_and_free(struct test_tensor *tensor, int label)
@@ -86,6 +89,11 @@ START_TEST(every_short_length_and_block_edges)
     for (int vectors = 1; vectors <= 9; vectors++)
         for (int extra = -33; extra <= 66; extra += 33)
             check_length(vectors * ROUND_STEPS * 32 + extra, &seed);
+    /* Where the scalar chains join in, and where the vectors' share beside them fills a block. */
+    for (int extra = -100; extra <= 500; extra += 7) {
+        check_length(2048 + extra, &seed);
+        check_length(BLOCK_BYTES + BLOCK_STEPS / 4 * 3 * CACHE_LINE + extra, &seed);
+    }
     check_length(1000003, &seed);
 }
 END_TEST
