@@ -46,6 +46,15 @@ static bool both_runs_update(const struct event *event, const struct operand *wr
     return event && previous_writer(event, written->storage) && !op_has_fact(event->info, FACT_FILLS);
 }
 
+/* The last update of a state, in both runs, may carry on a difference that an op of one run began. */
+static bool follows_lone_update(const struct event *event, const struct operand *written)
+{
+    while (event && event_aligned(event) && !event->agrees)
+        event = previous_writer(event, written->storage);
+    return event && !event_aligned(event) && !event_passive(event) && !op_has_fact(event->info, FACT_FILLS) &&
+           both_runs_update(event, written);
+}
+
 /* As in `weight.data = weight.data / 2` after training: no op reads the result, but a checkpoint may hold it.
  */
 static bool replaces_weight(const struct event *event, const struct operand *written)
@@ -108,13 +117,21 @@ static void compare_final_state(struct graph *graph, enum side side)
     struct map by_content = {0}, by_shape = {0};
     FOR_EVENTS (event, &graph->runs[side]) {
         FOR_OPERANDS (operand, event) {
-            enum reach reach = event_aligned(event) ? REACH_NONE : final_state(event, operand);
+            enum reach reach = event->agrees ? REACH_NONE : final_state(event, operand);
+            if (event_aligned(event) &&
+                (reach != REACH_RESULT || graph->split || !follows_lone_update(event, operand)))
+                continue;
             const struct event *other = NULL;
             if (reach != REACH_NONE && by_content.count == 0)
                 index_values(graph, &graph->runs[!side], &by_content, &by_shape);
             if (reach == REACH_NONE || map_get(&by_content, operand_content(operand)) ||
                 find_counterpart(graph, &by_shape, operand, &other))
                 continue;
+            if (event_aligned(event)) {
+                struct node *update = graph_node_of(graph, event);
+                update->sink = reach > update->sink ? reach : update->sink;
+                continue;
+            }
             bool is_state = reach == REACH_WEIGHTS || replaces_weight(event, operand) ||
                             (!op_has_fact(event->info, FACT_FILLS) && both_runs_update(event, operand));
             if (is_state && (!graph->split || (other && reach == REACH_WEIGHTS)))

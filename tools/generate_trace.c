@@ -27,6 +27,7 @@
     X(flagged, 0)    /* its command says --resume */                                                      \
     X(digests, 0)    /* it passes for `--detail step` */                                                  \
     X(recorded, 0)   /* it records an array after every so many steps */                                  \
+    X(averaged, 0)   /* it keeps a running average of its batches, which nothing else reads */            \
     X(rank, 0)       /* that has the faults */                                                            \
     X(layer, 7)      /* that has them */                                                                  \
     X(computed, -1)  /* the step in which a gradient comes out otherwise */                               \
@@ -36,6 +37,7 @@
     X(logged, -1)    /* a number that is only logged comes out otherwise */                               \
     X(swapped, -1)   /* two logged numbers change places */                                               \
     X(decayed, -1)   /* an extra op changes a weight */                                                   \
+    X(nudged, -1)    /* an extra op changes the running average */                                        \
     X(uncovered, -1) /* an output that nothing reads is not hashed */                                     \
     X(stored, -1)    /* a table is written */                                                             \
     X(fetched, -1)   /* that table is read */                                                             \
@@ -74,7 +76,7 @@ struct process {
     uint64_t order, random;
     long step;
     bool faulty, is_worker, is_silent;
-    struct tensor weights[LAYERS], table;
+    struct tensor weights[LAYERS], table, average;
 };
 
 static void require(bool done)
@@ -201,6 +203,14 @@ static struct tensor take_batch(struct process *process)
     if (process->step == fetched)
         batch = compute(process, "aten::add_", AT_TABLE, PHASE_FORWARD, batch, process->table,
                         at_slot(AT_BATCH, 0, 0));
+    const struct tensor same = at_slot(AT_LAYERS + 3 * LAYERS + 1, 0, 0);
+    process->average.storage = same.storage;
+    if (now(process, nudged))
+        process->average =
+            compute(process, "aten::mul_", AT_SUM, PHASE_FORWARD, process->average, batch, same);
+    if (averaged)
+        process->average =
+            compute(process, "aten::lerp_", AT_SUM, PHASE_FORWARD, process->average, batch, same);
     if (process->step == uncovered)
         compute(process, "aten::to_sparse", AT_SUM, PHASE_FORWARD, batch, batch,
                 at_slot(AT_LAYERS + 3 * LAYERS, 0, OPERAND_UNCOVERED));
