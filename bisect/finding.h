@@ -255,7 +255,9 @@ struct streaming {
     bool used;
     uint32_t first_step, end_step; /* those whose origins the finding has */
     uint32_t unpaired_from;        /* the step from which differing ops were not paired, or 0 */
-    bool unpaired_rest;            /* the runs have no steps, and their last ops were not paired */
+    bool unpaired_rest;            /* the last ops of a run without steps, or of helpers, were not paired */
+    bool outranks;                 /* an origin of an earlier window, which did not get as far there */
+    uint32_t outranked_step;
 };
 
 struct finding {

@@ -126,7 +126,7 @@ static inline bool event_aligned(const struct event *event)
 /* Whether it only provides memory: it computes nothing, so it is never an origin. */
 static inline bool event_passive(const struct event *event)
 {
-    return event->info->kind == OP_ALLOCATE || event->info->kind == OP_IMPORT;
+    return kind_is_passive(event->info->kind);
 }
 
 static inline bool event_on_gpu(const struct event *event)

@@ -61,6 +61,16 @@ struct scan {
     struct finding gathered; /* reasons, warnings and an extra op, from all windows */
 };
 
+static inline uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t most(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
 /* windows_sections.c */
 bool traces_use_mpi(const struct trace *a, const struct trace *b);
 void scan_begin(struct scan *scan);

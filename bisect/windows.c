@@ -127,6 +127,12 @@ static void take_finding(struct scan *scan, struct finding *finding, const struc
         finding_free(finding);
         return;
     }
+    if (scan->tier != NO_TIER) {
+        const struct streaming *earlier = &scan->best->streaming;
+        finding->streaming.outranks = true;
+        finding->streaming.outranked_step =
+            earlier->outranks ? earlier->outranked_step : scan->best->origins.items[0].at.step;
+    }
     finding_free(scan->best);
     scan->best = finding;
     scan->best_adrift = scan->slide.adrift;
@@ -336,41 +342,49 @@ static void scan_free(struct scan *scan)
     arena_free(&scan->gathered.arena);
 }
 
+static const char *find_mpi_obstacle(const struct survey surveys[SIDES])
+{
+    if (!survey_is_in_step(&surveys[SIDE_A]) || !survey_is_in_step(&surveys[SIDE_B]))
+        return "MPI's messages are under way at the places where the runs would be cut";
+    /* Whether a process runs a framework decides what its messages of plain bytes count for. */
+    if (surveys->sectioning.by_round && (surveys[SIDE_A].has_framework || surveys[SIDE_B].has_framework))
+        return "they have MPI and a framework, but no steps";
+    return NULL;
+}
+
+/* Whether `best` is the answer. `doubt` is as of bisect_windows. */
+static bool scan_all(struct scan *scan, const char **doubt)
+{
+    const struct survey *surveys = scan->source->surveys;
+    if (!scan_windows(scan) || !scan->best || scan->obstacle) {
+        *doubt = scan->obstacle;
+        return false;
+    }
+    scan_total(scan);
+    scan->best->streaming.unpaired_rest |= scan->helpers_cut && !scan->best->streaming.unpaired_from;
+    *doubt = describe_doubt(scan);
+    if (!*doubt || !traces_use_mpi(surveys[SIDE_A].trace, surveys[SIDE_B].trace))
+        return true;
+    *doubt = "a difference in an MPI job matters only long after it began";
+    return false;
+}
+
 struct finding *bisect_windows(const struct window_source *source, const struct bisect_options *options,
                                const char **doubt, struct error *error)
 {
-    const struct survey *surveys = source->surveys;
-    if (!survey_is_in_step(&surveys[SIDE_A]) || !survey_is_in_step(&surveys[SIDE_B])) {
-        *doubt = "MPI's messages are under way at the places where the runs would be cut";
+    if ((*doubt = find_mpi_obstacle(source->surveys)))
         return NULL;
-    }
-    /* Whether a process runs a framework decides what its messages of plain bytes count for. */
-    if (surveys->sectioning.by_round && (surveys[SIDE_A].has_framework || surveys[SIDE_B].has_framework)) {
-        *doubt = "they have MPI and a framework, but no steps";
-        return NULL;
-    }
-    for (bool abridged = !source->whole_helpers;; abridged = false) {
-        struct scan scan = {source, options,         &surveys->sectioning,
+    for (bool may_abridge = !source->whole_helpers;; may_abridge = false) {
+        struct scan scan = {source, options,         &source->surveys->sectioning,
                             error,  .tier = NO_TIER, .unsure_tier = NO_TIER};
         scan_begin(&scan);
-        abridged = abridged && scan_abridge_helpers(&scan);
-        bool done = scan_windows(&scan) && scan.best && !scan.obstacle;
-        if (done)
-            scan_total(&scan);
-        *doubt = done ? describe_doubt(&scan) : scan.obstacle;
-        if (done && *doubt && traces_use_mpi(surveys[SIDE_A].trace, surveys[SIDE_B].trace)) {
-            *doubt = "a difference in an MPI job matters only long after it began";
-            done = false;
-        }
-        bool again = done && abridged && needs_whole_helpers(&scan, *doubt);
-        if (done && scan.helpers_cut && !scan.best->streaming.unpaired_from)
-            scan.best->streaming.unpaired_rest = true;
+        bool abridged = may_abridge && scan_abridge_helpers(&scan), done = scan_all(&scan, doubt);
+        bool again = abridged && needs_whole_helpers(&scan, *doubt);
         scan_free(&scan);
         if (done && !again)
             return scan.best;
         finding_free(scan.best);
-        *doubt = again ? NULL : *doubt;
-        if (!again)
+        if (!done)
             return NULL;
     }
 }

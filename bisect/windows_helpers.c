@@ -60,11 +60,6 @@ static uint64_t count_same(const struct scan *scan, const struct pair *pair, uin
     return first;
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Returns the orders to hold, and counts the others. */
 static struct range_of_run choose_orders(struct scan *scan, const struct pair *pair, uint64_t bytes,
                                          struct op_counts *left_out)

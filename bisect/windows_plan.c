@@ -9,16 +9,6 @@ enum {
     CORE_SHARE = 2
 };
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t most(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 void scan_want(struct scan *scan, struct range_of_run range)
 {
     for (int side = 0; side < SIDES; side++)

@@ -55,10 +55,10 @@ struct sectioning windows_sectioning(const struct trace *const traces[SIDES],
     bool one_rank = true;
     for (int side = 0; side < SIDES; side++) {
         const struct trace *trace = traces[side];
-        ops = trace->record_bytes / LEAST_OP_BYTES > ops ? trace->record_bytes / LEAST_OP_BYTES : ops;
+        ops = most(ops, trace->record_bytes / LEAST_OP_BYTES);
         for (size_t i = 0; i < trace->processes.count; i++) {
             const struct trace_file *process = &trace->processes.items[i];
-            steps = process_steps(process) > steps ? process_steps(process) : steps;
+            steps = most(steps, process_steps(process));
             one_rank &= process->rank == trace->processes.items[0].rank;
         }
     }
@@ -66,9 +66,9 @@ struct sectioning windows_sectioning(const struct trace *const traces[SIDES],
     bool stepless = steps == 0 && !options->steps;
     bool by_round = stepless && traces_use_mpi(traces[SIDE_A], traces[SIDE_B]),
          by_order = stepless && one_rank && !by_round;
-    uint64_t most = (uint64_t)fmin(fmax(memory / MEMORY_PER_SECTION, FEWEST_SECTIONS), MOST_SECTIONS);
+    uint64_t sections = (uint64_t)fmin(fmax(memory / MEMORY_PER_SECTION, FEWEST_SECTIONS), MOST_SECTIONS);
     uint64_t last = by_order ? ops : by_round ? ops / ((uint64_t)last_rank(traces[SIDE_A]) + 1) : steps;
-    uint64_t length = last / most + (by_order ? LEAST_ORDERS : 1);
+    uint64_t length = last / sections + (by_order ? LEAST_ORDERS : 1);
     uint64_t first = by_order || by_round ? 0 : first_common_step(traces[SIDE_A], traces[SIDE_B]);
     uint64_t shift = (length - first % length) % length;
     return (struct sectioning){by_order, by_round, length, (size_t)((last + shift) / length + 1), shift};
@@ -115,7 +115,7 @@ uint64_t scan_forward(const struct scan *scan, uint64_t from, uint64_t bytes, bo
     for (size_t i = section_at(scan->sectioning, from); bytes > 0 && i < scan->end;
          from = section_start(scan->sectioning, ++i)) {
         struct range_of_run range = occupied(scan, i);
-        uint64_t first = from > range.first ? from : range.first, each = scan_bytes_at(scan, from);
+        uint64_t first = most(from, range.first), each = scan_bytes_at(scan, from);
         if (first < range.end && bytes / each < range.end - first)
             return first + bytes / each + at_least;
         bytes -= first < range.end ? each * (range.end - first) : 0;
@@ -128,7 +128,7 @@ uint64_t scan_back(const struct scan *scan, uint64_t from, uint64_t bytes)
     while (bytes > 0 && from > 0) {
         size_t i = section_at(scan->sectioning, from - 1);
         struct range_of_run range = occupied(scan, i);
-        uint64_t end = from < range.end ? from : range.end, each = scan_bytes_at(scan, from - 1);
+        uint64_t end = least(from, range.end), each = scan_bytes_at(scan, from - 1);
         if (end > range.first && bytes / each < end - range.first)
             return end - bytes / each - 1;
         bytes -= end > range.first ? each * (end - range.first) : 0;
@@ -206,7 +206,7 @@ void scan_begin(struct scan *scan)
         !sectioning_has_steps(scan->sectioning)
             ? 0
             : section_at(scan->sectioning, first_common_step(surveys[SIDE_A].trace, surveys[SIDE_B].trace));
-    scan->start = scan->start < scan->end ? scan->start : scan->end - 1;
+    scan->start = least(scan->start, scan->end - 1);
     int64_t covered[SIDES] = {0};
     unsigned parts[SIDES] = {0};
     size_t last_idle = scan->start;
@@ -242,6 +242,6 @@ void scan_limit(struct scan *scan, uint32_t step_limit)
         scan->limited = step_limit < occupied(scan, last).end;
         scan->course.extent =
             step_limit && step_limit < scan->course.extent ? step_limit : scan->course.extent;
-        scan->stop = step_limit < scan->stop ? step_limit : scan->stop;
+        scan->stop = least(step_limit, scan->stop);
     }
 }

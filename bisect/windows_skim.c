@@ -48,7 +48,7 @@ static uint64_t end_of_plain(const struct scan *scan, enum side side, uint64_t f
     uint64_t end = survey->processes[scan->slide.processes[side]].positions.end;
     for (size_t i = section_at(scan->sectioning, from); i < scan->sectioning->count; i++)
         if (survey->sections[i].notable || survey->sections[i].uncovered)
-            return section_start(scan->sectioning, i) < end ? section_start(scan->sectioning, i) : end;
+            return least(section_start(scan->sectioning, i), end);
     return end;
 }
 
@@ -59,7 +59,7 @@ static bool wind(struct skim *skim, enum side side)
     if (reel->keys)
         memmove(reel->keys, reel->keys + (first - reel->held.first), kept * sizeof *reel->keys);
     reel->batch = reel->batch < MOST_BATCH_MARKS * skim->spacing ? 2 * reel->batch : reel->batch;
-    uint64_t more = reel->batch < reel->end - reel->held.end ? reel->batch : reel->end - reel->held.end;
+    uint64_t more = least(reel->batch, reel->end - reel->held.end);
     reel->keys = reallocate(reel->keys, kept + more, sizeof *reel->keys);
     const struct range_of_run fresh = {reel->held.end, reel->held.end + more};
     bool read = skim->scan->source->keys(reel->survey, reel->process, fresh, reel->keys + kept);
@@ -78,11 +78,6 @@ static inline const struct op_key *key_at(struct skim *skim, enum side side, uin
     return &reel->keys[position - reel->held.first];
 }
 
-static bool is_passive(const struct op_key *key)
-{
-    return key->kind == OP_ALLOCATE || key->kind == OP_IMPORT;
-}
-
 static unsigned sides_with(const struct map *lone, uint64_t name)
 {
     return (unsigned)(uintptr_t)map_get(lone, name);
@@ -92,7 +87,7 @@ static unsigned sides_with(const struct map *lone, uint64_t name)
 static bool pass_lone(struct skim *skim, enum side side)
 {
     const struct op_key *key = key_at(skim, side, 0);
-    if (key->counts && !is_passive(key)) {
+    if (key->counts && !kind_is_passive(key->kind)) {
         unsigned sides = sides_with(&skim->sides, key->name) | sides_with(&skim->scan->lone, key->name);
         if (sides & 1U << !side)
             return false;

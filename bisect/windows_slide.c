@@ -49,9 +49,9 @@ static struct keys keys_of(const struct traced_op *op, bool same_code)
 }
 
 /* Passes over the fewest ops of one run, if that comes to a counterpart of the other's. */
-static bool catch_up(const struct row rows[SIDES], struct spot *spot, size_t most, bool by_values)
+static bool catch_up(const struct row rows[SIDES], struct spot *spot, size_t furthest, bool by_values)
 {
-    for (size_t distance = 1; distance <= most; distance++) {
+    for (size_t distance = 1; distance <= furthest; distance++) {
         for (int side = 0; side < SIDES; side++) {
             if (spot->at[side] + distance >= rows[side].count)
                 continue;
@@ -121,9 +121,8 @@ static uint64_t end_of_window(const struct scan *scan, enum side side)
         &scan->source->surveys[side].sections[section_at(scan->sectioning, slide->cores[side])];
     if (section->ops > 0 && section->bytes / section->ops > each)
         each = section->bytes / section->ops;
-    uint64_t end = slide->starts[side] + scan->source->window_bytes / SIDES / each;
-    uint64_t least = slide->cores[side] + (uint64_t)PARTS / 2 * LEAST_ORDERS;
-    return end > least ? end : least;
+    return most(slide->starts[side] + scan->source->window_bytes / SIDES / each,
+                slide->cores[side] + (uint64_t)PARTS / 2 * LEAST_ORDERS);
 }
 
 bool slide_begin(struct scan *scan, const struct window *window)
@@ -136,8 +135,7 @@ bool slide_begin(struct scan *scan, const struct window *window)
         struct ranges *wanted = &scan->wanted[side].positions;
         slide->cores[side] = window->core[side].first;
         slide->starts[side] = scan_lead(scan, slide->cores[side]);
-        uint64_t end = end_of_window(scan, side), beginning = scan_beginning(scan);
-        wanted->items[wanted->count - 1].end = end > beginning ? end : beginning;
+        wanted->items[wanted->count - 1].end = most(end_of_window(scan, side), scan_beginning(scan));
     }
     return slide->used = true;
 }

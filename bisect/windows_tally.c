@@ -74,7 +74,7 @@ void scan_gather_extra(struct scan *scan, enum side side, size_t process, uint64
 static bool count_hashed(void *count, const struct trace_file *process, const struct traced_op *op)
 {
     (void)process;
-    *(uint64_t *)count += !op_is_region(op) && op->info->kind != OP_REPLAYED && op_has_digests(op);
+    *(uint64_t *)count += op_is_counted(op) && op_has_digests(op);
     return false;
 }
 

@@ -22,22 +22,33 @@ static uint32_t last_step(const struct finding *finding)
     return finding->steps > last ? finding->steps - 1 : last;
 }
 
+static const char *describe_part(struct arena *arena, const struct finding *finding)
+{
+    if (!lists_some_origins(finding))
+        return arena_format(
+            arena, "origins and spread are those of the part with this op, and %s ops were paired in all",
+            words_number(arena, finding->matched));
+    const char *text = arena_format(arena, "origins, repeats and growth are those of steps %u to %u",
+                                    finding->streaming.first_step, last_step(finding));
+    return finding->streaming.unpaired_from
+               ? arena_format(arena, "%s, and ops from step %u on were not paired", text,
+                              finding->streaming.unpaired_from)
+               : text;
+}
+
 void print_streaming(struct arena *arena, const struct finding *finding)
 {
-    if (finding->streaming.unpaired_rest && finding->origins.count > 0)
-        print_row(stdout, "streamed", STYLE_PLAIN,
-                  arena_format(arena,
-                               "the traces were compared in parts; origins and spread are those of the part "
-                               "with this op, and %s ops were paired in all",
-                               words_number(arena, finding->matched)));
-    if (!lists_some_origins(finding))
+    const struct streaming *streaming = &finding->streaming;
+    if (!finding->origins.count ||
+        !(streaming->unpaired_rest || streaming->outranks || lists_some_origins(finding)))
         return;
-    const char *text = arena_format(
-        arena, "the traces were compared in parts; origins, repeats and growth are those of steps %u to %u",
-        finding->streaming.first_step, last_step(finding));
-    if (finding->streaming.unpaired_from)
-        text = arena_format(arena, "%s, and ops from step %u on were not paired", text,
-                            finding->streaming.unpaired_from);
+    const char *text =
+        arena_format(arena, "the traces were compared in parts; %s", describe_part(arena, finding));
+    if (streaming->outranks)
+        text = arena_format(arena, "%s; %s has an earlier origin, which did not get as far in its part", text,
+                            finding_has_steps(finding)
+                                ? arena_format(arena, "step %u", streaming->outranked_step)
+                                : "another part");
     print_row(stdout, "streamed", STYLE_PLAIN, text);
 }
 
@@ -46,10 +57,15 @@ json_t *json_streaming(const struct finding *finding)
     const struct streaming *streaming = &finding->streaming;
     if (!streaming->used)
         return json_null();
-    return json_pack("{sb so so}", "unpaired_rest", streaming->unpaired_rest, "origins_of_steps",
-                     lists_some_origins(finding) ? json_pack("[II]", (json_int_t)streaming->first_step,
-                                                             (json_int_t)last_step(finding))
-                                                 : json_null(),
-                     "unpaired_from",
-                     streaming->unpaired_from ? json_integer(streaming->unpaired_from) : json_null());
+    return json_pack(
+        "{sb so so so}", "unpaired_rest", streaming->unpaired_rest, "origins_of_steps",
+        lists_some_origins(finding)
+            ? json_pack("[II]", (json_int_t)streaming->first_step, (json_int_t)last_step(finding))
+            : json_null(),
+        "unpaired_from", streaming->unpaired_from ? json_integer(streaming->unpaired_from) : json_null(),
+        "earlier_origin",
+        streaming->outranks
+            ? json_pack("{so}", "step",
+                        finding_has_steps(finding) ? json_integer(streaming->outranked_step) : json_null())
+            : json_null());
 }

@@ -122,6 +122,12 @@ static inline unsigned op_flags(const struct traced_op *op)
     return flags;
 }
 
+/* Whether it is more than evidence. */
+static inline bool op_is_counted(const struct traced_op *op)
+{
+    return !op_is_region(op) && op->info->kind != OP_REPLAYED;
+}
+
 static inline bool op_has_digests(const struct traced_op *op)
 {
     return !(op_flags(op) & OPERAND_NO_DIGEST);

@@ -105,7 +105,7 @@ static void add_op(struct pass *pass, const struct traced_op *op, size_t index, 
     summary->trains |= op->info->phase > PHASE_FORWARD;
     summary->op_total++;
     summary->region_total += op_is_region(op);
-    if (op_is_region(op) || op->info->kind == OP_REPLAYED)
+    if (!op_is_counted(op))
         return;
     summary->has_framework |= !op_is_native(op);
     section->ops++;
@@ -120,7 +120,7 @@ static void add_op(struct pass *pass, const struct traced_op *op, size_t index, 
     } else {
         section->extra_ops++;
         section->idle_extra_ops += is_idle(op);
-        section->passive_extra_ops += op->info->kind == OP_ALLOCATE || op->info->kind == OP_IMPORT;
+        section->passive_extra_ops += kind_is_passive(op->info->kind);
     }
     if (op->info->kind == OP_EXPORT) {
         struct exports *exports = &summary->exports[index];

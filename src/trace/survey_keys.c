@@ -50,7 +50,7 @@ static bool take_keys(void *context, const struct visited_block *block)
             (struct op_key){op_fingerprint(op, &known),
                             site_fingerprint(op->info, false, &known),
                             name_key(op, name_fingerprint(op->info, &known)),
-                            !op_is_region(op) && op->info->kind != OP_REPLAYED,
+                            op_is_counted(op),
                             op_has_digests(op),
                             is_spare(op),
                             op->info->kind};

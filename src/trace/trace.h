@@ -168,6 +168,11 @@ static inline bool op_is_native(const struct traced_op *op)
     return info->phase == PHASE_NONE && !info->node && (op->place || info->child_count > 0);
 }
 
+static inline bool kind_is_passive(enum op_kind kind)
+{
+    return kind == OP_ALLOCATE || kind == OP_IMPORT;
+}
+
 static inline bool op_is_region(const struct traced_op *op)
 {
     return op->operand_count == 0 && strcmp(op->info->name, REGION_NAME) == 0;

@@ -63,6 +63,7 @@ def both_ways(nd, a, b, *flags, limit=1, streams=True, paired=True):
         ({}, {"data": 20}, "diverged", 20, "aten::mm"),
         ({}, {"decayed": 20}, "diverged", 20, "aten::mul_"),
         ({}, {"decayed": STEPS - 1}, "diverged", STEPS - 1, "aten::mul_"),
+        ({"averaged": 1}, {"nudged": 20}, "diverged", 20, "aten::mul_"),
         ({}, {"steps": STEPS + 20}, "diverged", STEPS, "aten::mm"),
         ({"stored": 10, "fetched": 30}, {"corrupted": 1}, "diverged", 30, "aten::add_"),
         ({"ranks": 3, "steps": 20}, {"computed": 15, "rank": 2}, "diverged", 15, "aten::mm_backward"),
@@ -152,11 +153,12 @@ def test_a_difference_that_lies_unread_for_long_is_named_with_a_caution(nd):
 
 
 def test_the_report_says_what_was_left_out(nd):
-    a, b = generate(nd), generate(nd, computed=10)
+    a, b = generate(nd), generate(nd, logged=1, computed=20)
     text = " ".join(nd.run("diff", a.path, b.path, env={LIMIT: "1"}, status=1).stdout.split())
     streamed = diff(nd, a, b, limit=1)["streamed"]
     first, last = streamed["origins_of_steps"]
-    assert first <= 10 <= last < streamed["unpaired_from"] < STEPS
+    assert streamed["earlier_origin"] == {"step": 1} and "step 1 has an earlier origin" in text
+    assert first <= 20 <= last < streamed["unpaired_from"] < STEPS
     assert f"steps {first} to {last}, and ops from step {last + 1} on were not paired" in text
 
 
