@@ -37,23 +37,34 @@ static uint64_t arrival_key(const struct event *event, const struct operand *ope
     return hash_mix(hash_mix(key, operand->digest.low), operand->digest.high);
 }
 
+struct shipment {
+    const struct event *first_reader;
+    struct source sender;
+};
+
+/* What follows the arrival of a value in the same process may copy it, and is not where it came from. */
+static bool may_have_sent(const struct event *writer, const struct event *reader)
+{
+    return writer->process != reader->process || writer < reader;
+}
+
 static void find_senders(const struct run *run, struct map *senders, struct arena *arena)
 {
     FOR_EVENTS (event, run) {
         FOR_OPERANDS (operand, event) {
             const struct operand *arrived = arrival(event, operand);
-            void **sender = arrived ? map_slot(senders, arrival_key(event, arrived)) : NULL;
-            if (sender && !*sender)
-                *sender = arena_allocate(arena, 1, sizeof(struct source));
+            void **slot = arrived ? map_slot(senders, arrival_key(event, arrived)) : NULL;
+            if (slot && !*slot)
+                *slot = arena_copy(arena, &(struct shipment){event}, sizeof(struct shipment));
         }
     }
     FOR_EVENTS (event, run) {
         FOR_OPERANDS (operand, event) {
             if (senders->count == 0 || !operand_written(operand) || !telling(operand) || event_passive(event))
                 continue;
-            struct source *sender = map_get(senders, arrival_key(event, operand));
-            if (sender && !sender->event)
-                *sender = (struct source){event, operand};
+            struct shipment *shipment = map_get(senders, arrival_key(event, operand));
+            if (shipment && !shipment->sender.event && may_have_sent(event, shipment->first_reader))
+                shipment->sender = (struct source){event, operand};
         }
     }
 }
@@ -73,9 +84,9 @@ static void connect_arrivals(struct run *run, struct arena *arena)
     FOR_EVENTS (event, run) {
         FOR_OPERANDS (operand, event) {
             const struct operand *arrived = arrival(event, operand);
-            const struct source *sender = arrived ? map_get(&senders, arrival_key(event, arrived)) : NULL;
-            if (!sender || !sender->event ||
-                (sender->event->process == event->process && sender->event >= event))
+            const struct shipment *shipment = arrived ? map_get(&senders, arrival_key(event, arrived)) : NULL;
+            const struct source *sender = shipment ? &shipment->sender : NULL;
+            if (!sender || !sender->event || !may_have_sent(sender->event, event))
                 continue;
             join(event, operand, (struct source){sender->event, sender->written, arrived}, arena);
         }
