@@ -266,6 +266,11 @@ bool rule_argument(struct inquiry *inquiry)
     add_evidence(inquiry, "the program passes the op another argument, and no op's result explains that");
     if (blame_setting(inquiry, CAUSE_CODE_CHANGE) || blame_commit(inquiry))
         return true;
+    const struct operand *argument = aspect_operand(&inquiry->claim->aspect);
+    if (argument &&
+        (texts_equal(argument->form->name, "training") || texts_equal(argument->form->name, "train")))
+        return decide(inquiry, CAUSE_INPUT_DATA,
+                      "see that the model is in the same mode here, train or eval, in both runs");
     return decide(inquiry, CAUSE_INPUT_DATA,
                   note_commands(inquiry)
                       ? "give both runs the same options, or see which of them sets this argument"

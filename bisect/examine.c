@@ -170,6 +170,7 @@ static void take_output(const struct graph *graph, struct node *node, const stru
         const struct form *form = output->operands[side]->form;
         bool left_over = !(fate & (FATE_READ | FATE_OVERWRITTEN));
         bool is_state = left_over && event->info->phase == PHASE_OPTIMIZER && !(form->flags & OPERAND_FRESH);
+        bool is_statistic = fate & FATE_PERSISTS && !(fate & FATE_OVERWRITTEN) && event->info->site->layer;
         bool is_result = event->final && (left_over ? !has_read_output(node_event(node, side))
                                                     : graph->split && fate & FATE_SHARED);
         if (output->relation == RELATION_OPAQUE && form->count > 1 &&
@@ -188,7 +189,7 @@ static void take_output(const struct graph *graph, struct node *node, const stru
             continue;
         if (fate & FATE_TRAINED)
             raise_sink(node, REACH_WEIGHTS);
-        else if (is_result || is_state)
+        else if (is_result || is_state || is_statistic)
             raise_sink(node, REACH_RESULT);
         else if (left_over && output->relation == RELATION_DIFFERENT)
             raise_sink(node, REACH_UNUSED);
