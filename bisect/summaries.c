@@ -5,8 +5,8 @@
 #include "util/hash.h"
 #include "util/words.h"
 
-static const char *const part_names[PARTS] = {"the batch", "the recorded arrays", "the loss", "the weights",
-                                              "the generator"};
+static const char *const part_names[PARTS] = {"the batch",   "the recorded arrays", "the loss",
+                                              "the weights", "the buffers",         "the generator"};
 
 struct item {
     const struct event *event;
@@ -24,7 +24,8 @@ struct tally {
     unsigned present, differing[SIDES]; /* sets of parts; the second is of the first's step */
     size_t agreeing;                    /* operands */
     int64_t first_steps[PARTS];
-    uint32_t earliest; /* the position of a lone item in the first's step */
+    const struct item *incidental[PARTS][SIDES]; /* the latest that only one run has */
+    uint32_t earliest;                           /* the position of a lone item in the first's step */
 };
 
 static int by_step(const void *left, const void *right)
@@ -50,12 +51,14 @@ static struct items gather(struct finding *finding, const struct run *run, uint3
     bool unhashed = false;
     FOR_EVENTS (event, run) {
         FOR_OPERANDS (operand, event) {
-            uint64_t place = hash_mix(event->process->rank, (uint64_t)(operand - event->op->operands));
+            enum part part = part_of(event->op, operand->form);
+            /* The order of modules is that of the program's variables. */
+            uint64_t index = part == PART_BUFFERS ? 0 : (uint64_t)(operand - event->op->operands);
+            uint64_t place = hash_mix(event->process->rank, index);
             place = hash_pointer(hash_pointer(place, event->info->node), operand->form->name);
             unhashed |= !operand_hashed(operand) && !(operand->form->flags & OPERAND_SHAPE_ONLY);
-            if (event->step < end && parts >> part_of(event->op, operand->form) & 1)
-                LIST_ADD(items, (struct item){event, part_of(event->op, operand->form),
-                                              hash_mix(place, operand_content(operand))});
+            if (event->step < end && parts >> part & 1)
+                LIST_ADD(items, (struct item){event, part, hash_mix(place, operand_content(operand))});
         }
     }
     if (unhashed)
@@ -88,6 +91,16 @@ static void count_lone(struct tally *tally, const struct item *item)
         tally->first = *item;
 }
 
+static void count_incidental(struct tally *tally, const struct item *item)
+{
+    const struct item *other = tally->incidental[item->part][!item->event->side];
+    tally->incidental[item->part][item->event->side] = item;
+    if (other && other->event->step == item->event->step) {
+        count_lone(tally, other);
+        count_lone(tally, item);
+    }
+}
+
 static void merge(const struct items items[SIDES], struct tally *tally)
 {
     for (size_t a = 0, b = 0; a < items[SIDE_A].count || b < items[SIDE_B].count;) {
@@ -96,7 +109,9 @@ static void merge(const struct items items[SIDES], struct tally *tally)
                                                : by_step(&items[SIDE_A].items[a], &items[SIDE_B].items[b]);
         const struct item *item = order > 0 ? &items[SIDE_B].items[b] : &items[SIDE_A].items[a];
         tally->present |= 1U << item->part;
-        if (order != 0)
+        if (order != 0 && is_incidental(item->event->op))
+            count_incidental(tally, item);
+        else if (order != 0)
             count_lone(tally, item);
         else
             tally->agreeing += item->part != PART_GENERATOR;
@@ -188,7 +203,7 @@ void summaries_compare(struct finding *finding, const struct graph *graph)
     unsigned parts = graph->window ? graph->window->parts
                                    : parts_in(&graph->runs[SIDE_A]) & parts_in(&graph->runs[SIDE_B]);
     struct items items[SIDES];
-    struct tally tally = {.first_steps = {-1, -1, -1, -1, -1}};
+    struct tally tally = {.first_steps = {-1, -1, -1, -1, -1, -1}};
     for (int side = 0; side < SIDES; side++)
         items[side] = gather(finding, &graph->runs[side], end, parts);
     merge(items, &tally);

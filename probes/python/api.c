@@ -128,6 +128,22 @@ PyObject *python_attribute(PyObject *object, const char *name)
     return attributes ? py.PyDict_GetItemString(attributes, name) : NULL;
 }
 
+PyObject *python_get_by_address(PyObject *dict, const PyObject *object)
+{
+    PyObject *address = dict ? py.PyLong_FromVoidPtr(object) : NULL;
+    PyObject *value = address ? py.PyDict_GetItem(dict, address) : NULL;
+    py.Py_DecRef(address);
+    return value;
+}
+
+bool python_put_by_address(PyObject *dict, const PyObject *object, PyObject *value)
+{
+    PyObject *address = dict && value ? py.PyLong_FromVoidPtr(object) : NULL;
+    bool added = address && py.PyDict_SetItem(dict, address, value) == 0;
+    py.Py_DecRef(address);
+    return added;
+}
+
 static size_t encode_utf8(unsigned point, char *out)
 {
     if (point < 0x80 || (point >= ESCAPED_BYTE + 0x80 && point <= ESCAPED_BYTE + 0xff)) {

@@ -185,6 +185,11 @@ PyObject *python_attributes(PyObject *object);
 /* An entry of that __dict__: a borrowed reference, or NULL. */
 PyObject *python_attribute(PyObject *object, const char *name);
 
+/* For a dict whose keys are objects' addresses, so that no __hash__ runs. The first returns a borrowed
+ * reference, or NULL. */
+PyObject *python_get_by_address(PyObject *dict, const PyObject *object);
+bool python_put_by_address(PyObject *dict, const PyObject *object, PyObject *value);
+
 /* Copies a str as UTF-8, cut to fit, and returns `text`; "" for anything else. */
 char *python_text(PyObject *string, char *text, size_t size);
 

@@ -52,8 +52,6 @@ bool lifetime_watch(PyObject *object, const char *name)
 
 const char *lifetime_name(PyObject *object)
 {
-    PyObject *address = watched ? py.PyLong_FromVoidPtr(object) : NULL;
-    PyObject *entry = address ? py.PyDict_GetItem(watched, address) : NULL;
-    py.Py_DecRef(address);
+    PyObject *entry = python_get_by_address(watched, object);
     return entry ? py.PyLong_AsVoidPtr(py.PyTuple_GetItem(entry, 0)) : NULL;
 }

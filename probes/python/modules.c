@@ -2,6 +2,7 @@
 
 #include "functions.h"
 #include "lifetimes.h"
+#include "python.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +10,8 @@
 /* Modules can be shared, and can even hold their ancestors. */
 enum {
     MAX_TREE_DEPTH = 32,
-    MAX_MODULES_SEARCHED = 200000
+    MAX_MODULES_SEARCHED = 200000,
+    MAX_ITEMS_SEARCHED = 32
 };
 
 struct search {
@@ -141,4 +143,69 @@ void modules_name_root(PyObject *module, PyObject *module_type, const struct pyt
     if (!named)
         snprintf(name, MAX_LAYER_NAME, "%s", known ? known : class_name(root));
     modules_append_path(root, module, name);
+}
+
+static void add_if_module(PyObject *modules, PyObject *value, PyObject *module_type)
+{
+    if (python_is(value, module_type))
+        python_put_by_address(modules, value, value);
+}
+
+static void add_items(PyObject *modules, PyObject *holder, PyObject *module_type)
+{
+    bool list = python_is(holder, py.PyList_Type), dict = python_is(holder, py.PyDict_Type);
+    ssize_t next = 0, size = list                                 ? py.PyList_Size(holder)
+                             : python_is(holder, py.PyTuple_Type) ? py.PyTuple_Size(holder)
+                                                                  : 0;
+    for (ssize_t i = 0; i < size && i < MAX_ITEMS_SEARCHED; i++)
+        add_if_module(modules, (list ? py.PyList_GetItem : py.PyTuple_GetItem)(holder, i), module_type);
+    PyObject *key, *value;
+    for (int i = 0; dict && i < MAX_ITEMS_SEARCHED && py.PyDict_Next(holder, &next, &key, &value); i++)
+        add_if_module(modules, value, module_type);
+}
+
+static void add_scope(PyObject *modules, PyObject *scope, PyObject *module_type)
+{
+    PyObject *key, *value;
+    for (ssize_t next = 0; scope && py.PyDict_Next(scope, &next, &key, &value);) {
+        add_if_module(modules, value, module_type);
+        add_items(modules, value, module_type);
+    }
+}
+
+PyObject *modules_in_scope(PyObject *module_type)
+{
+    if (!python_frames_readable() || !python_is(module_type, py.PyType_Type))
+        return NULL;
+    PyObject *modules = py.PyDict_New();
+    for (const struct python_frame *frame = frame_innermost(py.PyGILState_GetThisThreadState()); frame;
+         frame = frame_caller(frame)) {
+        const struct function *function = function_in(frame);
+        PyObject *locals = local_variables(frame);
+        add_scope(modules, locals, module_type);
+        add_scope(modules, python_attributes(locals ? py.PyDict_GetItemString(locals, "self") : NULL),
+                  module_type);
+        if (function && function->user)
+            add_scope(modules, frame_globals(frame), module_type);
+        py.Py_DecRef(locals);
+    }
+    return modules;
+}
+
+static void add_tree(PyObject *modules, PyObject *module, int depth)
+{
+    if (depth == MAX_TREE_DEPTH || python_get_by_address(modules, module) ||
+        !python_put_by_address(modules, module, module))
+        return;
+    PyObject *children = python_attribute(module, "_modules"), *key, *child;
+    for (ssize_t next = 0;
+         python_is(children, py.PyDict_Type) && py.PyDict_Next(children, &next, &key, &child);)
+        add_tree(modules, child, depth + 1);
+}
+
+PyObject *modules_within(PyObject *root)
+{
+    PyObject *modules = py.PyDict_New();
+    add_tree(modules, root, 0);
+    return modules;
 }

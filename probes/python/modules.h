@@ -20,3 +20,10 @@ bool modules_append_path(PyObject *parent, PyObject *module, char name[MAX_LAYER
 /* Names a module that no other module's __call__ is running, from `frame` and its callers. */
 void modules_name_root(PyObject *module, PyObject *module_type, const struct python_frame *frame,
                        char name[MAX_LAYER_NAME]);
+
+/* Both return a new dict from addresses to modules, or NULL. The first has those that the variables of this
+ * thread's functions hold, themselves or in a short list, tuple or dict; the second, `root` and all within
+ * it.
+ */
+PyObject *modules_in_scope(PyObject *module_type);
+PyObject *modules_within(PyObject *root);

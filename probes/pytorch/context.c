@@ -126,8 +126,8 @@ void context_leave_step(struct context *context)
 {
     if (context->optimizer_depth == 0 || --context->optimizer_depth > 0 || graphs_take_step())
         return;
-    if (probe_summarizing())
-        summary_add_weights();
+    if (probe_detail() == DETAIL_STEP)
+        summary_end_step();
     probe_step_done();
 }
 

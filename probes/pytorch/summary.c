@@ -1,13 +1,12 @@
 #include "probes/pytorch/summary.h"
 
 #include "probes/pytorch/operands.h"
+#include "probes/pytorch/optimizers.h"
 #include "probes/pytorch/region.h"
 #include "probes/pytorch/thread.h"
 
-#include <string.h>
-
 enum {
-    DEEPEST_OPTIMIZER_FRAME = 8
+    LARGEST_BUFFER = 1 << 20
 };
 
 static void begin(struct unit *unit, const char *name, enum phase phase)
@@ -69,64 +68,71 @@ PyObject *summary_call_backward(PyObject *original, PyObject *arguments, PyObjec
     return py.PyObject_Call(original, arguments, keywords);
 }
 
-/* Asking for a frame's variables keeps them alive as long as the frame, so only PyTorch's own is asked. */
-static bool wraps_step(PyObject *frame)
+static void add_weight(const char *name, PyObject *weight, void *unit)
 {
-    char name[16];
-    PyObject *code = py.PyFrame_GetCode(frame), *text = py.PyObject_GetAttrString(code, "co_name");
-    PyObject *globals = strcmp(python_text(text, name, sizeof name), "wrapper") == 0
-                            ? py.PyObject_GetAttrString(frame, "f_globals")
-                            : NULL;
-    bool wraps = globals && py.PyDict_GetItemString(globals, "_global_optimizer_post_hooks");
-    py.Py_DecRef(globals);
-    py.Py_DecRef(text);
-    py.Py_DecRef(code);
-    return wraps;
+    struct tensor_impl *tensor = region_tensor(weight);
+    if (tensor)
+        unit_add_input(unit, name, tensor, USE_READ, OPERAND_WEIGHT);
 }
 
-/* A new reference, or NULL. */
-static PyObject *running_optimizer(void)
+/* An op that is recorded only if it gets an operand. */
+struct optional_unit {
+    struct unit unit;
+    bool begun;
+};
+
+/* A large one is seldom a statistic, and often a table that never changes. */
+static void add_buffer(const char *name, PyObject *buffer, void *context)
 {
-    PyObject *frame = py.PyThreadState_GetFrame(py.PyGILState_GetThisThreadState());
-    for (int depth = 0; frame && !wraps_step(frame); depth++) {
-        PyObject *caller = depth < DEEPEST_OPTIMIZER_FRAME ? py.PyFrame_GetBack(frame) : NULL;
-        py.Py_DecRef(frame);
-        frame = caller;
+    struct optional_unit *buffers = context;
+    struct tensor_impl *tensor = region_tensor(buffer);
+    if (!tensor || tensor_sort(tensor) != TENSOR_REAL || tensor_bytes(tensor) > LARGEST_BUFFER ||
+        is_trainable(tensor) || !(tensor_on_cpu(tensor) || tensor_on_gpu(tensor)))
+        return;
+    if (!buffers->begun)
+        begin(&buffers->unit, SUMMARY_BUFFERS, PHASE_FORWARD);
+    buffers->begun = true;
+    unit_add_input(&buffers->unit, name, tensor, USE_READ, 0);
+}
+
+static void add_model(PyObject *optimizer, void *running)
+{
+    if (optimizer != running) {
+        struct unit unit;
+        begin(&unit, SUMMARY_OTHER_WEIGHTS, PHASE_OPTIMIZER);
+        optimizer_visit_weights(optimizer, add_weight, &unit);
+        unit_end(&unit);
     }
-    PyObject *variables = frame ? py.PyObject_GetAttrString(frame, "f_locals") : NULL;
-    PyObject *key = variables ? py.Py_BuildValue("s", "self") : NULL;
-    PyObject *optimizer = key ? py.PyObject_GetItem(variables, key) : NULL;
-    py.Py_DecRef(key);
-    py.Py_DecRef(variables);
-    py.Py_DecRef(frame);
-    py.PyErr_Clear();
-    return optimizer;
+    struct optional_unit buffers = {.begun = false};
+    optimizer_visit_buffers(optimizer, add_buffer, &buffers);
+    if (buffers.begun)
+        unit_end(&buffers.unit);
 }
 
-static void add_group(struct unit *unit, PyObject *group)
-{
-    PyObject *weights = python_is(group, py.PyDict_Type) ? py.PyDict_GetItemString(group, "params") : NULL;
-    for (ssize_t i = 0; python_is(weights, py.PyList_Type) && i < py.PyList_Size(weights); i++) {
-        struct tensor_impl *tensor = region_tensor(py.PyList_GetItem(weights, i));
-        if (tensor)
-            unit_add_input(unit, "weight", tensor, USE_READ, OPERAND_WEIGHT);
-    }
-}
-
-void summary_add_weights(void)
+static void add_update(PyObject *optimizer)
 {
     struct unit unit;
-    struct python_visit visit;
-    begin(&unit, SUMMARY_WEIGHTS, PHASE_OPTIMIZER);
-    if (python_bind() && python_enter(&visit, true)) {
-        PyObject *optimizer = running_optimizer(), *groups = python_attribute(optimizer, "param_groups");
-        for (ssize_t i = 0; python_is(groups, py.PyList_Type) && i < py.PyList_Size(groups); i++)
-            add_group(&unit, py.PyList_GetItem(groups, i));
-        py.Py_DecRef(optimizer);
-        python_leave(&visit);
-    }
     struct draw draw;
+    begin(&unit, SUMMARY_WEIGHTS, PHASE_OPTIMIZER);
+    if (optimizer)
+        optimizer_visit_weights(optimizer, add_weight, &unit);
     draw_begin(&draw, NULL);
     op_add_generator(unit.op, (uintptr_t)draw.generator, draw.seed, draw.position, 0);
     unit_end(&unit);
+}
+
+void summary_end_step(void)
+{
+    struct python_visit visit;
+    bool in_python = python_bind() && python_enter(&visit, true);
+    PyObject *optimizer = in_python ? optimizers_note_running() : NULL;
+    if (probe_summarizing()) {
+        add_update(optimizer);
+        if (in_python)
+            optimizers_take_noted(add_model, optimizer);
+    }
+    if (in_python) {
+        py.Py_DecRef(optimizer);
+        python_leave(&visit);
+    }
 }

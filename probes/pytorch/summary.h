@@ -1,5 +1,5 @@
-/* What `--detail step` records of a step: its batch, its loss, and the weights and the generator that it
- * leaves. */
+/* What `--detail step` records of a step: its batch, its loss, and the weights, the buffers and the generator
+ * that it leaves. */
 #pragma once
 
 #include "probes/python/api.h"
@@ -13,5 +13,5 @@ void summary_add_batch(const struct torch_operator *op, const struct value *argu
 /* Stands in for torch.autograd._make_grads(outputs, ...), with which a backward pass begins. */
 PyObject *summary_call_backward(PyObject *original, PyObject *arguments, PyObject *keywords);
 
-/* At the end of an optimizer's step, on its thread. */
-void summary_add_weights(void);
+/* At the end of each optimizer's step, digested or not, on its thread. */
+void summary_end_step(void);

@@ -2,6 +2,7 @@
 
 #include "bisect/run.h"
 #include "trace/coverage.h"
+#include "trace/parts.h"
 #include "util/hash.h"
 
 static uint64_t place_of(const struct trace_file *process, uint32_t step)
@@ -73,7 +74,7 @@ uint32_t rerun_departure(const struct trace *summary, const struct trace *rerun,
         const struct trace_file *process = &summary->processes.items[i];
         for (size_t j = 0; j < process->ops.count; j++) {
             const struct traced_op *op = &process->ops.items[j];
-            if (op->step >= first && op->step <= last && op->step < departure &&
+            if (op->step >= first && op->step <= last && op->step < departure && !is_incidental(op) &&
                 contradicts(&lookup, process, op))
                 departure = op->step;
         }

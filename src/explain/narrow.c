@@ -1,5 +1,6 @@
 #include "explain/narrow.h"
 
+#include "bisect/run.h"
 #include "explain/departure.h"
 #include "job/variables.h"
 
@@ -12,7 +13,9 @@ enum {
      * try. */
     FAR_STEP = 100,
     FAR_SECONDS = 60,
-    TOO_FAR_SECONDS = 3600
+    TOO_FAR_SECONDS = 3600,
+    /* Of a rerun that goes back to where its loader's workers began; it is held in memory. */
+    MOST_OPS = 400000
 };
 
 struct window {
@@ -90,8 +93,8 @@ static void adopt(struct lab *lab, struct finding *closer, struct rerun *const r
         return;
     }
     lab_caution(lab,
-                "%s and %s, recorded with --detail %s, first differ in step %u; the op was found in reruns, "
-                "and all experiments record only steps %u to %u",
+                "%s and %s, recorded with --detail %s, first differ in step %u; the op was found in reruns "
+                "that record only steps %u to %u",
                 coarse.traces[SIDE_A]->path, coarse.traces[SIDE_B]->path, detail_name(coarse.extent.detail),
                 coarse.origins.items[0].at.step, fine.extent.first_step, fine.extent.last_step);
 }
@@ -162,11 +165,62 @@ static void tell_movement(struct lab *lab, struct rerun *const reruns[SIDES], ui
                     found);
 }
 
+static bool is_too_far(const struct lab *lab)
+{
+    return !lab->options.budgeted && seconds_to_origin(lab) > TOO_FAR_SECONDS;
+}
+
+static bool takes_in_tensor(const struct origin *origin)
+{
+    const struct traced_op *op = origin->at.op, *other = origin->counterpart.op;
+    if (origin->kind != ORIGIN_ENTERED || origin->cause != CAUSE_INPUT_DATA || origin->in_helper || !other)
+        return false;
+    for (uint32_t i = 0; i < op->operand_count && i < other->operand_count; i++)
+        if (op->operands[i].form->role == ROLE_TENSOR && !operand_written(&op->operands[i]) &&
+            operand_content(&op->operands[i]) != operand_content(&other->operands[i]))
+            return true;
+    return false;
+}
+
+/* A worker is recorded only if the window holds the step in which it was forked. Returns the better finding,
+ * and leaves its reruns in `reruns`. */
+static struct finding *look_into_workers(struct lab *lab, struct finding *found, struct window window,
+                                         struct rerun *reruns[SIDES])
+{
+    const char *forked = trace_note(reruns[SIDE_A]->trace, NOTE_FORKED);
+    if (!forked || !takes_in_tensor(found->origins.items))
+        return found;
+    struct window wider = {(uint32_t)strtoul(forked, NULL, 10), window.last};
+    uint64_t ops =
+        reruns[SIDE_A]->trace->op_count / (window.last - window.first + 1) * (wider.last - wider.first);
+    struct rerun *again[SIDES];
+    struct finding *closer = ops > MOST_OPS || is_too_far(lab) ? NULL : compare_window(lab, wider, again);
+    if (!closer) {
+        lab_caution(
+            lab,
+            "the data may come from a worker that was forked in step %u; to see its ops, trace both runs "
+            "with --window %u-%u --steps %u, and without --detail",
+            wider.first, wider.first, wider.last, wider.last + 1);
+        return found;
+    }
+    const struct origin *origin = closer->origins.items;
+    bool better =
+        closer->verdict == VERDICT_DIVERGED && !origin->inherited && origin->spread.reach >= REACH_LOGGED &&
+        origin->at.step == found->origins.items[0].at.step && reproduce(lab, again, wider, origin->at.step);
+    for (int side = 0; side < SIDES; side++) {
+        lab_release(lab, better ? reruns[side] : again[side]);
+        reruns[side] = better ? again[side] : reruns[side];
+    }
+    return better ? closer : found;
+}
+
 static bool may_widen(struct lab *lab, uint32_t round, bool diverged, struct window window)
 {
-    bool too_far = !lab->options.budgeted && seconds_to_origin(lab) > TOO_FAR_SECONDS;
+    bool too_far = is_too_far(lab);
     if (round < MOST_ROUNDS && !too_far)
         return true;
+    uint32_t steps = lab->finding->coverage[SIDE_A].steps;
+    window.last = steps > window.first && steps <= window.last ? steps - 1 : window.last;
     lab_caution(lab,
                 diverged ? "the reruns differ before step %u already, where the traces agree; their ops were "
                            "recorded up to step %u%s"
@@ -201,7 +255,7 @@ static bool narrow_steps(struct lab *lab)
             return false;
         if (diverged && !earlier) {
             tell_movement(lab, reruns, step, found);
-            adopt(lab, closer, reruns);
+            adopt(lab, look_into_workers(lab, closer, window, reruns), reruns);
             return true;
         }
         if (!may_widen(lab, round, diverged, window))

@@ -119,8 +119,12 @@ static void print_coverage(struct arena *arena, const struct finding *finding)
     const struct coverage *coverage =
         &finding->coverage[finding->coverage[SIDE_B].uncovered > finding->coverage[SIDE_A].uncovered];
     const struct gap *gap = coverage->gaps.items;
-    if (finding->extent.detail == DETAIL_STEP)
+    if (finding->extent.detail == DETAIL_STEP) {
+        print_row(stdout, "coverage", STYLE_PLAIN,
+                  "a difference shows only once it reaches a digest: one in an evaluation, or after the last "
+                  "update, may not");
         return;
+    }
     const char *left_out = finding->has_framework_ops
                                ? "work outside the framework, and printed output, are not compared"
                                : "the ops are calls of libraries: other code counts only "

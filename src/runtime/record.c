@@ -361,6 +361,7 @@ void probe_step_done(void)
             recording = false;
             file_mark_ending(ENDING_STEPS, 0);
         }
+        selection_stepped(done);
         for (const struct probe *const *probe = probes; settings.selective && *probe; probe++)
             if ((*probe)->stepped)
                 (*probe)->stepped();

@@ -65,6 +65,8 @@ bool selection_start(void); /* false, with a warning, if a variable is wrong */
 void selection_set_rank(int rank);
 void selection_describe(void (*note)(const char *key, const char *value));
 void selection_check_size(struct writer *writer, uint32_t step);
+void selection_forking(void);
+void selection_stepped(uint32_t done);
 enum keeping selection_now(void);
 
 /* inflows.c */

@@ -12,6 +12,7 @@
 static struct extent extent;
 static uint64_t max_size;
 static atomic_bool rank_wanted = true, full;
+static _Atomic int64_t last_fork = -1; /* the step */
 
 static bool read_max_size(struct error *error)
 {
@@ -53,13 +54,29 @@ void selection_describe(void (*note)(const char *key, const char *value))
         note(NOTE_PARTIAL, PARTIAL_REASON);
 }
 
+static void note_step(const char *key, uint32_t step)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%u", step);
+    probe_note(key, number);
+}
+
+void selection_forking(void)
+{
+    last_fork = record_position().step;
+}
+
+void selection_stepped(uint32_t done)
+{
+    if (done == extent.first_step && last_fork >= 0)
+        note_step(NOTE_FORKED, (uint32_t)last_fork);
+}
+
 void selection_check_size(struct writer *writer, uint32_t step)
 {
     if (!max_size || writer_length(writer) < max_size || atomic_exchange(&full, true))
         return;
-    char number[16];
-    snprintf(number, sizeof number, "%u", step);
-    probe_note(NOTE_FULL, number);
+    note_step(NOTE_FULL, step);
     runtime_warn("the trace has reached its --max-size in step %u; the program runs on", step);
 }
 

@@ -98,6 +98,12 @@ static bool begin_launch(const char *directory, char **command)
     return true;
 }
 
+static void forking(void)
+{
+    inflows_forking();
+    selection_forking();
+}
+
 void runtime_forked(void)
 {
     file_forked(record_forked());
@@ -117,7 +123,7 @@ static void start_recording(void)
     record_start();
     marks_start();
     capture_start();
-    pthread_atfork(inflows_forking, NULL, runtime_forked);
+    pthread_atfork(forking, NULL, runtime_forked);
     recording = true;
     for (const struct probe *const *probe = probes; *probe; probe++)
         if ((*probe)->load)

@@ -12,10 +12,15 @@
 /* Its value is the step in which the file reached its cap. */
 #define NOTE_FULL "failed.max_size"
 
+/* The last step before the window in which the process forked. */
+#define NOTE_FORKED "extent.forked"
+
 /* The ops that stand for a step. */
 #define SUMMARY_BATCH "ndbisect::batch"
 #define SUMMARY_LOSS "ndbisect::loss"
 #define SUMMARY_WEIGHTS "ndbisect::weights"
+#define SUMMARY_OTHER_WEIGHTS "ndbisect::other_weights"
+#define SUMMARY_BUFFERS "ndbisect::buffers"
 
 enum detail {
     DETAIL_OP,

@@ -1,6 +1,7 @@
 #include "trace/resumed.h"
 
 #include "trace/coverage.h"
+#include "trace/parts.h"
 #include "util/hash.h"
 
 static enum landmark_kind kind_of(const struct traced_op *op, const struct operand *operand)
@@ -10,7 +11,7 @@ static enum landmark_kind kind_of(const struct traced_op *op, const struct opera
     if (op_is_record(op))
         return operand->form->count > 1 ? LANDMARK_ARRAYS : LANDMARK_KINDS;
     if (op->info->phase == PHASE_OPTIMIZER && operand->form->flags & OPERAND_WEIGHT)
-        return LANDMARK_WEIGHTS;
+        return is_incidental(op) ? LANDMARK_KINDS : LANDMARK_WEIGHTS;
     bool of_summary = op->info->name[0] == SUMMARY_LOSS[0] && (strcmp(op->info->name, SUMMARY_LOSS) == 0 ||
                                                                strcmp(op->info->name, SUMMARY_BATCH) == 0);
     return of_summary ? LANDMARK_LOSS : LANDMARK_KINDS;

@@ -161,3 +161,44 @@ def test_digests_of_a_program_that_updates_by_hand(nd, forks):
     report = text(nd, a, b)
     assert "after 7 identical ops" in report and "they have no steps" in report
     assert "not the weights" not in report and "each step" not in report
+
+
+def test_digests_cover_buffers_and_every_optimizer(nd, forks):
+    a, rate, momentum, *harmless = (
+        forks.trace(SOURCES / "norms.py", fault, flags=[*STEP, "--every", "4"])
+        for fault in ("none", "rate", "momentum", "scratch", "variable")
+    )
+    for run, op in (rate, "ndbisect::other_weights"), (momentum, "ndbisect::buffers"):
+        first = nd.diff(a, run)["first"]
+        assert (first["op"], first["step"]) == (op, 7)
+    for run in harmless:
+        report = text(nd, a, run)
+        assert "identical" in report and "the weights and the buffers" in report and "evaluation" in report
+
+
+@pytest.mark.long
+def test_explain_finds_what_changed_only_a_statistic(nd):
+    command = interpreter("torch-old"), SOURCES / "norms.py"
+    a, b = (nd.trace(*command, fault, flags=EVERY) for fault in ("none", "momentum"))
+    first = explain(nd, a, b, "--max-runs", 2)["first"]
+    assert (first["op"], first["step"]) == ("aten::native_batch_norm", 4)
+
+
+@pytest.mark.long
+def test_explain_goes_back_to_where_the_workers_began(nd):
+    script = """
+        import sys, torch
+        torch.manual_seed(0)
+        def collate(items):
+            return torch.full([4], items[0] + 0.5) * (float(sys.argv[1]) if epoch * items[0] == 50 else 0.3)
+        weight = torch.ones(4, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], lr=0.1)
+        for epoch in range(2):
+            for batch in torch.utils.data.DataLoader(range(60), collate_fn=collate, num_workers=1):
+                (weight * batch).sum().backward()
+                optimizer.step()
+    """
+    a, b = (nd.trace(interpreter("torch-old"), nd.write("load.py", script), x, flags=STEP) for x in (3, 4))
+    report = explain(nd, a, b)
+    assert (report["first"]["step"], report["first"]["location"]["line"], report["reruns"]) == (110, 4, 4)
+    assert "steps 60 to 111" in report["compared"]
