@@ -125,8 +125,9 @@ static int record(const struct options *options, struct against *against)
     return against ? EXIT_LAUNCH_FAILED : result.status;
 }
 
-static int record_against(struct options options)
+static int record_against(struct options options, const char *earlier)
 {
+    options.texts[OPTION_AGAINST] = earlier;
     struct against against = {0};
     struct workspace workspace = {0};
     struct error error;
@@ -149,8 +150,11 @@ static int record_against(struct options options)
 
 static int run(const struct options *options)
 {
+    const char *variable = getenv(VARIABLE_AGAINST);
     if (option_given(options, OPTION_AGAINST))
-        return record_against(*options);
+        return record_against(*options, options->texts[OPTION_AGAINST]);
+    if (variable && *variable)
+        return record_against(*options, variable);
     if (options->given & CAPTURING_RERUN_OPTIONS)
         return usage_error(&command_trace, "--yes, --reset and --max-runs need --against");
     return record(options, NULL);

@@ -11,6 +11,7 @@
 #define VARIABLE_CAPTURE_SIZE VARIABLE_PREFIX "CAPTURE_SIZE"
 #define VARIABLE_PAUSED VARIABLE_PREFIX "PAUSED"
 #define VARIABLE_MAX_SIZE VARIABLE_PREFIX "MAX_SIZE" /* and see trace/extent.h */
+#define VARIABLE_AGAINST VARIABLE_PREFIX "AGAINST"
 #define VARIABLE_JOB VARIABLE_PREFIX "JOB"
 
 /* The Python that runs a notebook, whatever its kernelspec says. */

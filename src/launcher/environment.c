@@ -58,6 +58,7 @@ void set_environment(const struct running *running)
     unsetenv(VARIABLE_STEPS);
     unsetenv(VARIABLE_SKETCH);
     unsetenv(VARIABLE_REPLAY);
+    unsetenv(VARIABLE_AGAINST);
     for (const char *const *entry = running->variables.items; *entry; entry++)
         putenv((char *)*entry);
     prepare_pins();

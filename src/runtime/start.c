@@ -88,6 +88,10 @@ static bool begin_launch(const char *directory, char **command)
     snprintf(settings.launch_path, sizeof settings.launch_path, "%s", launch.path);
     if (command[0])
         launch_note_program(launch.path, command[0]);
+    const char *against = getenv(VARIABLE_AGAINST);
+    if (against && *against)
+        runtime_warn("only `ndbisect trace` can stop a program for " VARIABLE_AGAINST
+                     ": compare this one with `ndbisect diff` once it has ended");
 
     char pid[16];
     snprintf(pid, sizeof pid, "%d", (int)getpid());

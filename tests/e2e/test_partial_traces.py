@@ -8,7 +8,7 @@ import pytest
 from conftest import interpreter
 from faults import TORCH_TRAINING
 from forks import Forks
-from harness import BUILD
+from harness import BUILD, LIBRARY
 from test_long_runs import FAULT, SOURCES, STEP, descent, explain, text  # noqa: F401
 
 # ruff: noqa: F811
@@ -96,6 +96,15 @@ def test_against_says_what_would_mislead(nd, descent):
     assert "cannot be compared" in refused.stderr and refused.stdout == ""
     stale = nd.run(*against, "--", descent, env=env | {"RESUME": "4"}, status=1).stderr
     assert "may have found a checkpoint" in stale and "recorded with --pin entropy" in stale
+
+
+def test_against_has_a_variable(nd, descent):
+    env = {"NDBISECT_AGAINST": str(nd.trace(descent).path), "TMPDIR": str(nd.folder)}
+    assert "identical" in nd.run("trace", descent, env=env).stderr
+    nd.run("trace", "--max-runs", 0, descent, env=env | {"FAULT": "1"}, status=1)
+    assert "NDBISECT_AGAINST" not in nd.run("check", descent, env=env).stderr
+    env |= {"LD_PRELOAD": str(LIBRARY), "NDBISECT_OUT": "by-hand"}
+    assert nd.execute("sh", "-c", f"{descent}; {descent}", env=env).stderr.count("`ndbisect diff`") == 1
 
 
 def test_against_names_a_directory_that_went_away(nd, descent):
