@@ -177,7 +177,8 @@ static bool is_settled(const struct scan *scan)
     const struct survey *surveys = scan->source->surveys;
     bool has_weights =
         sectioning_has_steps(scan->sectioning) || surveys[SIDE_A].trains || surveys[SIDE_B].trains;
-    return higher(scan->tier, scan->unsure_tier) >= (has_weights ? REACH_WEIGHTS : REACH_RESULT);
+    return scan->best &&
+           higher(scan->tier, scan->unsure_tier) >= (has_weights ? REACH_WEIGHTS : REACH_RESULT);
 }
 
 static void forget_harmless(struct scan *scan)
