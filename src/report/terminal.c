@@ -2,6 +2,7 @@
 
 #include "report/transcript.h"
 
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -147,10 +148,16 @@ void print_message(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    /* A message that nobody reads, or that passes a limit on the file's size, must not change how we exit. */
+    struct sigaction ignore = {.sa_handler = SIG_IGN}, on_pipe, on_size;
+    sigaction(SIGPIPE, &ignore, &on_pipe);
+    sigaction(SIGXFSZ, &ignore, &on_size);
     progress_clear();
     fputs("ndbisect: ", stderr);
     print_text(stderr, STYLE_PLAIN, message);
     fputc('\n', stderr);
+    sigaction(SIGXFSZ, &on_size, NULL);
+    sigaction(SIGPIPE, &on_pipe, NULL);
 }
 
 void print_log_ending(const char *path)

@@ -166,11 +166,13 @@ void file_fail(int error_number)
     struct shield shield = shield_raise();
     if (writer)
         writer_set_failure(writer, error_number);
+    bool is_news = true; /* a full disk stops every child of a job */
     if (launch_header)
-        header_set_failure(launch_header, error_number);
+        is_news = header_set_failure(launch_header, error_number);
     else
         trace_mark_failure(settings.launch_path, error_number);
-    runtime_warn("recording stopped (%s); the program runs on", strerror(error_number));
+    if (is_news)
+        runtime_warn("recording stopped (%s); the program runs on", strerror(error_number));
     shield_lower(shield);
 }
 

@@ -72,9 +72,10 @@ void header_set_ending(struct file_header *header, enum ending ending, int statu
     }
 }
 
-void header_set_failure(struct file_header *header, int error_number)
+bool header_set_failure(struct file_header *header, int error_number)
 {
-    header->failure = seal((uint64_t)(error_number ? error_number : EIO));
+    uint64_t word = seal((uint64_t)(error_number ? error_number : EIO));
+    return atomic_exchange(&header->failure, word) != word;
 }
 
 struct marking {

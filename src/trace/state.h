@@ -66,4 +66,6 @@ bool trace_mark_child_signal(const char *path, int signal);
 /* A header that stays mapped can still be marked once the process has run out of descriptors, or given up the
  * right to open the file. NULL if the file is not a good one. */
 struct file_header *header_map(const char *path);
-void header_set_failure(struct file_header *header, int error_number);
+
+/* False if it had that failure already. */
+bool header_set_failure(struct file_header *header, int error_number);

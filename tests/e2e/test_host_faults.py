@@ -162,6 +162,22 @@ def test_a_limit_from_the_start(nd, endings, limit):
         assert (ops == MANY) != bool(problems)
 
 
+def test_a_job_is_told_once_that_recording_stopped(nd, endings):
+    trace = nd.trace("sh", "-c", f"ulimit -f 40; for i in 1 2 3; do {endings} whole; done")
+    assert trace.stdout == DONE * 3
+    assert trace.stderr.count("the program runs on") == 1
+
+
+def test_a_message_that_cannot_be_written_leaves_the_exit_status(nd):
+    nd.execute(
+        "sh", "-c", 'head -c 50000 /dev/zero >log; ulimit -f 40; "$0" trace -o a true 2>>log', NDBISECT
+    )
+    unread, errors = os.pipe()
+    os.close(unread)
+    with open(errors) as pipe:
+        assert subprocess.run([NDBISECT, "trace", "-o", nd.folder / "b", "true"], stderr=pipe).returncode == 0
+
+
 @pytest.mark.parametrize("size", ["4k", "12k", "16k", "64k", "284k"])
 def test_a_full_disk(nd, namespaces, endings, full, size):
     script = """
