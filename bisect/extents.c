@@ -162,6 +162,7 @@ static void qualify(struct finding *finding, struct origin *origin)
     const struct extent *extent = &finding->extent;
     enum side side = SIDE_B;
     const char *blind_spot = find_blind_spot(extent, origin), *resumed = finding_resumed(finding, &side);
+    origin->spread.may_go_further = extent_filters_ops(extent) && origin->spread.reach < REACH_RESULT;
     if (blind_spot == before_window && resumed && strtoul(resumed, NULL, 10) == extent->first_step) {
         replace_cause(origin, CAUSE_STATE,
                       arena_format(arena,

@@ -85,6 +85,7 @@ struct growth {
 
 struct spread {
     enum reach reach;
+    bool may_go_further;             /* in ops that a filter left out */
     int64_t weights_step, loss_step; /* the first in which they differ; -1 if none */
     int64_t last_loss_step;
     double last_loss[SIDES];

@@ -26,6 +26,7 @@ struct candidate {
     const struct claim *claim;
     enum reach tier;
     uint32_t step;
+    bool crossed;
     uint64_t position;
 };
 
@@ -55,6 +56,14 @@ static bool reads_another(const struct claim *claim)
     const struct event *const *writers = claim->writers;
     return claim->clue == CLUE_OTHER_WORK && writers[SIDE_A] && writers[SIDE_B] && writers[SIDE_A]->agrees &&
            writers[SIDE_B]->agrees;
+}
+
+/* Two ops that each have another counterpart were compared, because what came of them was: as when only one
+ * run adds its first gradient to zeros. That their inputs differ is then no news. */
+static bool is_of_crossed_pair(const struct claim *claim)
+{
+    const struct event *a = node_event(claim->node, SIDE_A), *b = node_event(claim->node, SIDE_B);
+    return reads_another(claim) && a && b && a->partner && b->partner && a->partner != b;
 }
 
 static bool pairing_may_explain(const struct graph *graph, const struct claim *claim)
@@ -138,6 +147,7 @@ static struct candidate make_candidate(const struct claim *claim, bool by_depth,
         .claim = claim,
         .tier = claim->node->reach >= REACH_RESULT ? claim->node->reach : REACH_NONE,
         .step = step == NO_STEP ? claim->at->step : step,
+        .crossed = is_of_crossed_pair(claim),
         .position =
             (uint64_t)!event->background << 40 |
             (by_depth ? (uint64_t)event->info->phase << 32 | event->depth : window_place(window, event)),
@@ -150,8 +160,12 @@ static int by_importance(const void *left, const void *right)
     const struct op_info *infos[] = {a->claim->at->info, b->claim->at->info};
     if (a->tier != b->tier)
         return COMPARE(b->tier, a->tier);
-    if (a->step != b->step || a->position != b->position)
-        return a->step != b->step ? COMPARE(a->step, b->step) : COMPARE(a->position, b->position);
+    if (a->step != b->step)
+        return COMPARE(a->step, b->step);
+    if (a->crossed != b->crossed)
+        return COMPARE(a->crossed, b->crossed);
+    if (a->position != b->position)
+        return COMPARE(a->position, b->position);
     if (infos[0]->node && infos[1]->node && infos[0]->node != infos[1]->node)
         return strcmp(infos[0]->node, infos[1]->node);
     return COMPARE(a->claim, b->claim);
@@ -242,6 +256,8 @@ void conclude_origins(struct finding *finding, struct graph *graph)
         const struct claim *claim = candidates.items[i].claim;
         /* A factor seems never to be divided out once the weights differ for another reason. */
         if (claim->clue == CLUE_SCALED && candidates.items[i].step > candidates.items[0].step)
+            continue;
+        if (candidates.items[i].crossed && !candidates.items[0].crossed)
             continue;
         void **number = map_slot(&numbers, event_identity(claim->at));
         if (!*number && finding->origins.count < MOST_ORIGINS) {

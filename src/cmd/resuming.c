@@ -94,11 +94,12 @@ static bool refuse_to_guess(struct trace *const traces[SIDES], struct error *err
     struct extent extent;
     trace_extent(traces[SIDE_B], &extent);
     return FAIL(error,
-                "no single step of %s has the weights of the first step of %s. It must go on past the "
+                "no single step of %s has the %s of the first step of %s. It must go on past the "
                 "checkpoint%s; if it does, say where "
                 "the other resumed, with --resumed-at N",
-                traces[SIDE_A]->path, traces[SIDE_B]->path,
-                extent.every > 1 ? ", which must be at a multiple of --every" : "");
+                traces[SIDE_A]->path,
+                extent.detail == DETAIL_STEP ? "batch and the loss, or the weights," : "weights",
+                traces[SIDE_B]->path, extent.every > 1 ? ", which must be at a multiple of --every" : "");
 }
 
 bool resuming_align(struct comparison *comparison, const struct options *options, struct error *error)

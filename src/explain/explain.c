@@ -112,8 +112,13 @@ static void study_origins(struct lab *lab)
 void explain(struct lab *lab)
 {
     struct finding *finding = lab->finding;
-    if (finding->verdict != VERDICT_DIVERGED || lab->options.most_runs == 0 || !can_rerun(lab) ||
-        !lab_may_rerun(lab))
+    if (finding->verdict != VERDICT_DIVERGED || lab->options.most_runs == 0 || !can_rerun(lab))
+        return;
+    if (finding->origins.items[0].inherited) {
+        lab_caution(lab, "no experiment was made: the origin may lie in what was not recorded");
+        return;
+    }
+    if (!lab_may_rerun(lab))
         return;
 
     check_cpus(lab);

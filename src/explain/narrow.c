@@ -308,9 +308,7 @@ bool narrow(struct lab *lab)
     }
     if (finding->extent.detail == DETAIL_OUTPUTS)
         look_for_corruption(lab);
-    if (finding->origins.items[0].inherited)
-        lab_caution(lab, "no experiment was made: the origin may lie in what was not recorded");
-    else if (finding->streaming.used)
+    if (finding->streaming.used)
         keep_to_window(lab);
-    return !finding->origins.items[0].inherited;
+    return true;
 }

@@ -22,6 +22,8 @@ static const char *describe_reach(struct arena *arena, const struct spread *spre
         [REACH_RESULT] = "to the result",
         [REACH_WEIGHTS] = "to the weights",
     };
+    if (spread->may_go_further)
+        return "not known: the filter left out the ops that would show it";
     const char *weights = spread->weights_step < 0
                               ? NULL
                               : arena_format(arena, "the weights in step %" PRId64, spread->weights_step);

@@ -62,7 +62,9 @@ static void print_others(struct arena *arena, const struct finding *finding)
         print_row(stdout, shown++ ? "" : "also", STYLE_PLAIN,
                   arena_format(arena, "%s: %s%s", describe_when_and_where(arena, finding, origin),
                                cause_name(origin->cause),
-                               origin->spread.reach < REACH_RESULT ? "; it does not reach the result" : ""));
+                               origin->spread.reach < REACH_RESULT && !origin->spread.may_go_further
+                                   ? "; it does not reach the result"
+                                   : ""));
     }
     if (shown > 0 && hidden > 0)
         print_row(stdout, "", STYLE_PLAIN,

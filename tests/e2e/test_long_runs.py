@@ -111,6 +111,8 @@ def test_a_window_claims_only_its_steps(nd, descent):
 def test_a_filter_does_not_blame_the_first_reader(nd, descent):
     a, b = (nd.trace(descent, flags=["--ops", "axpy"], env=env) for env in ({}, FAULT))
     assert "left out" in nd.diff(a, b)["cause"]["evidence"][0]
+    done = nd.run("explain", a.path, b.path, status=1)
+    assert "spread   not known" in done.stdout and "will rerun" not in done.stderr
 
 
 def test_ranks(nd, descent):

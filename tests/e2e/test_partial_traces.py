@@ -211,3 +211,9 @@ def test_explain_goes_back_to_where_the_workers_began(nd):
     report = explain(nd, a, b)
     assert (report["first"]["step"], report["first"]["location"]["line"], report["reruns"]) == (110, 4, 4)
     assert "steps 60 to 111" in report["compared"]
+
+
+@pytest.mark.long
+def test_pieces_of_a_step_are_not_blamed_for_differing_from_each_other(nd, forks):
+    report = nd.diff(*(forks.trace(SOURCES / "pieces.py", *words) for words in ([], ["other"])))
+    assert (report["first"]["op"], report["others"]) == ("aten::full", [])
