@@ -85,10 +85,10 @@ struct growth {
 
 struct spread {
     enum reach reach;
-    bool may_go_further;             /* in ops that a filter left out */
     int64_t weights_step, loss_step; /* the first in which they differ; -1 if none */
     int64_t last_loss_step;
     double last_loss[SIDES];
+    bool may_go_further;         /* in ops that a filter left out */
     LIST(struct growth) path;    /* op by op, from the origin to the last thing that it changes */
     LIST(struct growth) by_step; /* the weight that is furthest apart after each step */
     size_t path_length;          /* in full: `path` lacks the middle of a long one */

@@ -86,8 +86,9 @@ static void add_buffer(const char *name, PyObject *buffer, void *context)
 {
     struct optional_unit *buffers = context;
     struct tensor_impl *tensor = region_tensor(buffer);
-    if (!tensor || tensor_sort(tensor) != TENSOR_REAL || tensor_bytes(tensor) > LARGEST_BUFFER ||
-        is_trainable(tensor) || !(tensor_on_cpu(tensor) || tensor_on_gpu(tensor)))
+    if (!tensor || tensor_sort(tensor) != TENSOR_REAL || !is_instance(tensor, CLASS_TENSOR) ||
+        tensor_bytes(tensor) > LARGEST_BUFFER || is_trainable(tensor) ||
+        !(tensor_on_cpu(tensor) || tensor_on_gpu(tensor)))
         return;
     if (!buffers->begun)
         begin(&buffers->unit, SUMMARY_BUFFERS, PHASE_FORWARD);

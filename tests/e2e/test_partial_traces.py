@@ -180,6 +180,7 @@ def test_digests_cover_buffers_and_every_optimizer(nd, forks):
     for run, op in (rate, "ndbisect::other_weights"), (momentum, "ndbisect::buffers"):
         first = nd.diff(a, run)["first"]
         assert (first["op"], first["step"]) == (op, 7)
+    assert "spread the weights in step 7" in text(nd, a, rate)
     for run in harmless:
         report = text(nd, a, run)
         assert "identical" in report and "the weights and the buffers" in report and "evaluation" in report

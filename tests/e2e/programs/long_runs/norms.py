@@ -22,6 +22,7 @@ def train(models, optimizers):
 def main():
     models = [nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)) for _ in range(2)]
     models[0].register_buffer("scratch", torch.zeros(2), persistent=False)
+    models[1].register_buffer("opaque", torch.ones(2, 2).to_mkldnn())
     optimizers = [torch.optim.SGD(model.parameters(), lr=0.01) for model in models]
     if sys.argv[1] == "variable":
         _extra = nn.Sequential(models[0], nn.BatchNorm1d(3))
