@@ -177,8 +177,7 @@ static bool is_settled(const struct scan *scan)
     const struct survey *surveys = scan->source->surveys;
     bool has_weights =
         sectioning_has_steps(scan->sectioning) || surveys[SIDE_A].trains || surveys[SIDE_B].trains;
-    return scan->best &&
-           higher(scan->tier, scan->unsure_tier) >= (has_weights ? REACH_WEIGHTS : REACH_RESULT);
+    return higher(scan->tier, scan->unsure_tier) >= (has_weights ? REACH_WEIGHTS : REACH_RESULT);
 }
 
 static void forget_harmless(struct scan *scan)
@@ -239,6 +238,8 @@ static bool cuts_at_same_places(const struct scan *scan, const struct window *wi
 
 static void leave_unpaired(struct scan *scan, uint64_t first)
 {
+    if (!scan->best)
+        return;
     struct streaming *streaming = &scan->best->streaming;
     if (!sectioning_has_steps(scan->sectioning))
         streaming->unpaired_rest = true;
@@ -289,6 +290,8 @@ static bool scan_windows(struct scan *scan)
         take_finding(scan, finding, &window);
         scan_limit(scan, window.step_limit);
     }
+    if (!scan->best)
+        return false;
     return scan->tier != REACH_WEIGHTS || scan->best->streaming.end_step >= scan->stop ||
            !sectioning_has_steps(scan->sectioning) || take_last_loss(scan);
 }
@@ -357,7 +360,7 @@ static const char *find_mpi_obstacle(const struct survey surveys[SIDES])
 static bool scan_all(struct scan *scan, const char **doubt)
 {
     const struct survey *surveys = scan->source->surveys;
-    if (!scan_windows(scan) || !scan->best || scan->obstacle) {
+    if (!scan_windows(scan) || scan->obstacle) {
         *doubt = scan->obstacle;
         return false;
     }
