@@ -181,6 +181,7 @@ struct origin {
     LIST(const char *) evidence;
     LIST(struct entry) entries; /* the likeliest first */
     const char *fix;
+    const char *window; /* for digests of steps, the options of traces that would show the op */
     struct subject subject;
     const char *region;  /* its name, if it is another than the finding's */
     const char *culprit; /* an earlier test that brought it about, or NULL */

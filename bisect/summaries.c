@@ -151,19 +151,21 @@ static const char *describe_difference(struct finding *finding, const struct tal
     return arena_format(arena, "this step is the first to differ, in %s", parts);
 }
 
-static const char *describe_next(struct finding *finding, uint32_t step)
+static void say_what_next(struct finding *finding, struct origin *origin)
 {
-    uint32_t every = finding->extent.every;
+    uint32_t every = finding->extent.every, step = origin->at.step;
     enum side side;
     /* Their steps are not numbered as a window's are. */
-    if (finding_resumed(finding, &side) || finding->traces[SIDE_A]->whole)
-        return "trace both runs again without --detail, as far as this step";
-    if (finding->coverage[SIDE_A].steps == 0 && finding->coverage[SIDE_B].steps == 0)
-        return "`ndbisect explain` reruns them op by op; or trace both again without --detail";
-    return arena_format(&finding->arena,
-                        "`ndbisect explain` finds the op by reruns; or trace both runs again with --window "
-                        "%u-%u --steps %u, and without --detail",
-                        step > every ? step - every : 0, step + 1, step + 2);
+    if (finding_resumed(finding, &side) || finding->traces[SIDE_A]->whole) {
+        origin->fix = "trace both runs again without --detail, as far as this step";
+    } else if (finding->coverage[SIDE_A].steps == 0 && finding->coverage[SIDE_B].steps == 0) {
+        origin->fix = "`ndbisect explain` reruns them op by op; or trace both again without --detail";
+    } else {
+        origin->fix = "`ndbisect explain` reruns that step op by op; or trace both runs again with a "
+                      "--window around it";
+        origin->window = arena_format(&finding->arena, "--window %u-%u --steps %u, without --detail",
+                                      step > every ? step - every : 0, step + 1, step + 2);
+    }
 }
 
 static void add_origin(struct finding *finding, const struct tally *tally, size_t agreeing)
@@ -181,8 +183,8 @@ static void add_origin(struct finding *finding, const struct tally *tally, size_
         .distance = NO_DISTANCE,
         .spread = {weights >= 0 ? REACH_WEIGHTS : REACH_RESULT, weights, loss, -1},
         .subject.obstacle = "the traces hold only digests of steps",
-        .fix = describe_next(finding, event->step),
     };
+    say_what_next(finding, &origin);
     LIST_ADD(origin.evidence, describe_difference(finding, tally, lone));
     if (generator >= 0 && generator <= event->step)
         LIST_ADD(origin.evidence,

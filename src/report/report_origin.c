@@ -121,6 +121,7 @@ void print_cause(struct arena *arena, const struct origin *origin, bool with_fix
         print_row(stdout,
                   origin->cause == CAUSE_UNKNOWN && origin->proof.fix != FIX_VERIFIED ? "next" : "fix",
                   STYLE_BOLD, origin->fix);
+    print_row(stdout, "window", STYLE_PLAIN, origin->window);
     print_proof(arena, origin);
 }
 

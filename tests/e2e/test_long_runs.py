@@ -49,6 +49,7 @@ def test_every_nth_step(nd, descent):
     a, b = (nd.trace(descent, flags=[*STEP, "--every", 5], env=env) for env in ({}, FAULT))
     assert [op["step"] for op in nd.ops(a)] == [4, 9]
     assert nd.diff(a, b)["first"]["step"] == 9
+    assert "window --window 4-10 --steps 11" in text(nd, a, b)
     assert explain(nd, a, b, "--max-runs", 2)["first"]["step"] == 6
 
 
