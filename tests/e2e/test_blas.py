@@ -74,6 +74,8 @@ def test_sketches_leave_out_the_same_elements(nd, python):
 
 @both_libraries
 def test_invalid_idle_and_abandoned_calls_are_left_alone(nd, env):
+    # With AVX-512, OpenBLAS itself reads small matrices although alpha is 0.
+    env = env | {"OPENBLAS_CORETYPE": "Nehalem"}
     trace = unchanged(nd, build(nd, SOURCES / "edges.c", "-llapack", "-lblas"), env=env)
     assert trace.stdout.count("DGEMM") == 3
     assert results(nd, trace)[2:] == [("sdot", 30), ("dsdot", 7), ("scnrm2", 5), ("idamax", 4)]

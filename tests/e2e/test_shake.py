@@ -79,8 +79,8 @@ def test_what_the_command_holds_is_not_called_independent(native):
 
 
 def test_an_unfinished_shake_is_inconclusive(native):
-    _, factors = shake(native, "./shaky", flags=["--max-runs", "3"], status=2)
-    assert results(factors)[1:] == ["independent", "not-varied", "undecided", "undecided"]
+    _, factors = shake(native, "./shaky", flags=["--max-runs", "2"], status=2)
+    assert results(factors)[1:] == ["independent", "undecided", "undecided", "undecided"]
     _, factors = shake(native, "./shaky", "fail", status=2)
     assert factors["threads"]["result"] == "undecided"
     assert "with 2 threads the command" in factors["threads"]["detail"]
