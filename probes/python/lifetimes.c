@@ -30,6 +30,16 @@ static PyObject *object_died(PyObject *address, PyObject *reference)
     return python_none();
 }
 
+PyObject *lifetime_reference(PyObject *object, PyMethodDef *on_death)
+{
+    PyObject *address = py.PyLong_FromVoidPtr(object);
+    PyObject *callback = address ? py.PyCFunction_NewEx(on_death, address, NULL) : NULL;
+    PyObject *reference = callback ? py.PyWeakref_NewRef(object, callback) : NULL;
+    py.Py_DecRef(callback);
+    py.Py_DecRef(address);
+    return reference;
+}
+
 bool lifetime_watch(PyObject *object, const char *name)
 {
     static PyMethodDef on_death = {"ndbisect_forget", object_died, METH_O};
@@ -38,15 +48,11 @@ bool lifetime_watch(PyObject *object, const char *name)
     if (!watched)
         watched = py.PyDict_New();
 
-    PyObject *address = watched ? py.PyLong_FromVoidPtr(object) : NULL;
-    PyObject *callback = address ? py.PyCFunction_NewEx(&on_death, address, NULL) : NULL;
-    PyObject *reference = callback ? py.PyWeakref_NewRef(object, callback) : NULL;
+    PyObject *reference = watched ? lifetime_reference(object, &on_death) : NULL;
     PyObject *entry = reference ? py.Py_BuildValue("NO", py.PyLong_FromVoidPtr(name), reference) : NULL;
-    bool added = entry && py.PyDict_SetItem(watched, address, entry) == 0;
+    bool added = python_put_by_address(watched, object, entry);
     py.Py_DecRef(entry);
     py.Py_DecRef(reference);
-    py.Py_DecRef(callback);
-    py.Py_DecRef(address);
     return added;
 }
 

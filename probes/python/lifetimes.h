@@ -36,3 +36,6 @@ bool lifetime_watch(PyObject *object, const char *name);
 
 /* The name that the object was first given; NULL if it is not watched. */
 const char *lifetime_name(PyObject *object);
+
+/* A new weak reference, or NULL. At the object's death, `on_death` gets its address and that reference. */
+PyObject *lifetime_reference(PyObject *object, PyMethodDef *on_death);

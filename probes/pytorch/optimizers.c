@@ -1,5 +1,6 @@
 #include "probes/pytorch/optimizers.h"
 
+#include "probes/python/lifetimes.h"
 #include "probes/python/modules.h"
 
 #include <string.h>
@@ -127,15 +128,11 @@ static PyObject *forget(PyObject *address, PyObject *reference)
 static void get_to_know(PyObject *optimizer)
 {
     static PyMethodDef on_death = {"ndbisect_forget", forget, METH_O};
-    PyObject *address = py.PyLong_FromVoidPtr(optimizer);
-    PyObject *callback = address ? py.PyCFunction_NewEx(&on_death, address, NULL) : NULL;
-    PyObject *reference = callback ? py.PyWeakref_NewRef(optimizer, callback) : NULL;
+    PyObject *reference = lifetime_reference(optimizer, &on_death);
     PyObject *entry = reference ? py.Py_BuildValue("ON", reference, find_modules(optimizer)) : NULL;
     python_put_by_address(known, optimizer, entry);
     py.Py_DecRef(entry);
     py.Py_DecRef(reference);
-    py.Py_DecRef(callback);
-    py.Py_DecRef(address);
 }
 
 PyObject *optimizers_note_running(void)
